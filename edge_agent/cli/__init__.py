@@ -1,0 +1,1 @@
+"""The `stethos` command: one module per subcommand, wiring only."""

@@ -1,0 +1,70 @@
+"""The entry point. Only the chosen command is imported, so each starts as fast as it can."""
+
+import os
+import pkgutil
+import sys
+from collections.abc import Callable
+
+import typer
+
+from edge_agent.errors import StethosError
+
+COMMANDS = {
+    "demo": ("edge_agent.cli.demo", "Watch simulated machines develop a fault and raise alarms."),
+    "inspect": ("edge_agent.cli.inspect", "Show what Stethos understands of a recording or a model."),
+    "learn": ("edge_agent.cli.learn", "Fit a model to healthy recordings, in seconds."),
+    "train": ("training.cli", "Fit a model that also names known faults."),
+    "evaluate": ("edge_agent.cli.evaluate", "Measure a model on labelled recordings."),
+    "replay": ("edge_agent.cli.replay", "Run recordings through the monitor."),
+    "run": ("edge_agent.cli.run", "Monitor live machines and publish their alarms."),
+    "devices": ("edge_agent.cli.devices", "List inputs, with their levels."),
+    "init": ("edge_agent.cli.init", "Write a working config."),
+    "check": ("edge_agent.cli.check", "Test the config, the sensors, the models and the broker."),
+    "record": ("edge_agent.cli.record", "Save labelled recordings from a machine's sensor."),
+    "service": ("edge_agent.cli.service", "Write the systemd unit for this install."),
+    "status": ("edge_agent.cli.status", "Show the running agent at a glance."),
+    "ack": ("edge_agent.cli.actions", "Acknowledge an alarm."),
+    "shelve": ("edge_agent.cli.actions", "Shelve an alarm for a time."),
+    "label": ("edge_agent.cli.actions", "Say what an alarm turned out to be."),
+    "baseline": ("edge_agent.cli.actions", "Learn a machine's baseline live, or go back to the last one."),
+    "dataset": ("edge_agent.cli.dataset", "Turn labelled alarms into a dataset for `train`."),
+    "schema": ("edge_agent.cli.schema", "Print the JSON Schema of a payload or of the config."),
+}
+TRAINER_PACKAGES = {"torch", "sklearn", "imblearn", "skl2onnx", "matplotlib"}
+
+
+def main() -> None:
+    # Idle BLAS threads spin and would cost a whole core. This must precede numpy's import.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    try:
+        _app(chosen=sys.argv[1] if len(sys.argv) > 1 else None)(prog_name="stethos")
+    except StethosError as error:
+        sys.exit(f"stethos: {error}")
+    except OSError as error:
+        sys.exit(f"stethos: {error}. Check the path, its permissions and the free disk space.")
+
+
+def _app(chosen: str | None) -> typer.Typer:
+    app = typer.Typer(
+        help="Stethos listens to machines and says when one is going wrong, why, and how badly.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    for name, (module, summary) in COMMANDS.items():
+        app.command(name, short_help=summary)(_load(module, name) if name == chosen else lambda: None)
+    return app
+
+
+def _load(module: str, name: str) -> Callable[..., None]:
+    try:
+        command: Callable[..., None] = pkgutil.resolve_name(f"{module}:{name}")
+    except ModuleNotFoundError as error:
+        if (error.name or "").partition(".")[0] not in TRAINER_PACKAGES:
+            raise
+        raise StethosError(
+            f"`stethos {name}` needs the trainer, which is not installed",
+            "Run `pip install '.[train]'` in the Stethos checkout, or use `stethos learn` on healthy data",
+        ) from error
+    return command

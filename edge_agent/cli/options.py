@@ -1,0 +1,92 @@
+"""Options that mean the same in every command."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import msgspec
+import typer
+
+from edge_agent.errors import StethosError
+from edge_agent.facts import Facts
+from edge_agent.monitor.settings import AlarmSettings, MachineClass, Sensitivity
+
+BEARING_EXAMPLE = "elements=9,element=7.94,pitch=39.04,angle=0"
+VIBRATION_FORMS = f"one of {', '.join(MachineClass)}, or warning=4.5,critical=7.1 in mm/s"
+
+Command = Callable[..., None]
+
+
+def _option(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text, show_default=False)
+
+
+def _facts(
+    rate: Annotated[float | None, _option("HZ", "Sample rate, for files that do not state it.")] = None,
+    channel: Annotated[list[str] | None, _option("N", "From 1, or a column name. May repeat.")] = None,
+    unit: Annotated[str | None, _option("g|m/s2", "The unit of the samples, after --scale.")] = None,
+    scale: Annotated[float | None, _option("X", "The physical value of a sample of 1.0.")] = None,
+    every: Annotated[float | None, _option("SECONDS", "The files are snapshots this far apart.")] = None,
+    rpm: Annotated[float | None, _option("N", "Shaft speed.")] = None,
+    bearing: Annotated[str | None, _option("GEOMETRY", f"For example {BEARING_EXAMPLE}.")] = None,
+) -> Facts:
+    given = {
+        "rate": rate,
+        "channel": [int(name) if name.isdecimal() else name for name in channel] if channel else None,
+        "unit": unit and unit.lower().replace("^", "").replace("²", "2"),
+        "scale": scale,
+        "every": every,
+        "rpm": rpm,
+        "bearing": bearing and _pairs(bearing),
+    }
+    repairs = {"unit": "Use g or m/s2", "bearing": f"Write it as {BEARING_EXAMPLE}"}
+    for name, value in given.items():
+        _convert(Facts, name, value, repairs.get(name, "Give a positive number"))
+    return msgspec.convert(given, Facts, strict=False)
+
+
+def _alarms(
+    sensitivity: Annotated[
+        Sensitivity, typer.Option(help="How small a change raises the fault alarm.")
+    ] = Sensitivity.NORMAL,
+    vibration: Annotated[str | None, _option("LIMITS", f"Velocity limits: {VIBRATION_FORMS}.")] = None,
+) -> AlarmSettings:
+    limits = _pairs(vibration) if vibration and "=" in vibration else vibration
+    settings = _convert(AlarmSettings, "vibration", limits, f"Give {VIBRATION_FORMS}")
+    return msgspec.structs.replace(settings, sensitivity=sensitivity)
+
+
+def _pairs(text: str) -> dict[str, str]:
+    pairs = (pair.partition("=") for pair in text.split(","))
+    return {key.strip().lower(): value.strip() for key, _, value in pairs}
+
+
+def _convert(kind: type[Any], option: str, value: object, repair: str) -> Any:
+    try:
+        return msgspec.convert({option: value}, kind, strict=False)
+    except msgspec.ValidationError as error:
+        raise StethosError(f"--{option} is wrong: {str(error).partition(' - at')[0]}", repair) from error
+
+
+def _group(parameter: str, build: Callable[..., object]) -> Callable[[Command], Command]:
+    """A decorator that swaps a command's keyword-only `parameter` for the options of `build`."""
+    options = inspect.signature(build).parameters
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def expanded(**given: Any) -> None:
+            built = build(**{name: given.pop(name) for name in options})
+            command(**given, **{parameter: built})
+
+        own = [each for each in inspect.signature(command).parameters.values() if each.name != parameter]
+        merged = [each.replace(kind=each.KEYWORD_ONLY) for each in (*own, *options.values())]
+        expanded.__signature__ = inspect.Signature(merged)  # type: ignore[attr-defined]
+        expanded.__annotations__ = {each.name: each.annotation for each in merged}
+        return expanded
+
+    return decorate
+
+
+with_facts = _group("facts", _facts)
+with_alarm_settings = _group("alarms", _alarms)

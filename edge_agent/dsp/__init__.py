@@ -1,0 +1,1 @@
+"""Samples to windows, features and physical readings. Arrays only."""

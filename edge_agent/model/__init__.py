@@ -1,0 +1,1 @@
+"""The model bundle, scoring with ONNX Runtime, and closed-form learning."""

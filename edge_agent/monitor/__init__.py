@@ -1,0 +1,1 @@
+"""Scores and readings to alarm events. No I/O and no clock."""

@@ -1,0 +1,45 @@
+"""The few settings that shape a machine's alarms."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta
+
+from edge_agent.facts import Positive
+
+
+class Sensitivity(StrEnum):
+    LOW = "low"
+    NORMAL = "normal"
+    HIGH = "high"
+
+
+class MachineClass(StrEnum):
+    """The groups of ISO 10816-3:2009: medium is 15 to 300 kW, large is above that."""
+
+    MEDIUM_RIGID = "medium-rigid"
+    MEDIUM_FLEXIBLE = "medium-flexible"
+    LARGE_RIGID = "large-rigid"
+    LARGE_FLEXIBLE = "large-flexible"
+
+
+class VelocityLimits(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The user's own limits on velocity RMS, in mm/s."""
+
+    warning: Positive
+    critical: Positive
+
+    def __post_init__(self) -> None:
+        if self.critical < self.warning:
+            raise ValueError("the critical limit must not be below the warning limit")
+
+
+class AlarmSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    sensitivity: Annotated[
+        Sensitivity, Meta(description="How small a change from the baseline raises the fault alarm")
+    ] = Sensitivity.NORMAL
+    vibration: Annotated[
+        MachineClass | VelocityLimits | None,
+        Meta(description="An ISO 10816-3 machine class, or {warning, critical} in mm/s"),
+    ] = None

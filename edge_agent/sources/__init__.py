@@ -1,0 +1,1 @@
+"""Devices, streams and files, as blocks of samples and the gaps between them."""
