@@ -1,0 +1,1 @@
+"""Sensors, streams and folders, turned into blocks of samples as they happen."""
