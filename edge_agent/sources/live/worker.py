@@ -46,7 +46,8 @@ class Worker:
         while not self._stop.is_set():
             started = time.monotonic()
             try:
-                return self._attempt(self._stop)
+                self._attempt(self._stop)
+                return
             except Exception as error:  # Whatever went wrong, a source that gave up would be silently deaf.
                 trouble = as_trouble(self._name, error)
                 if trouble != last_trouble and not isinstance(error, StethosError | OSError):
