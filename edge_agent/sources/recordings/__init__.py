@@ -1,0 +1,7 @@
+"""Recordings as people save them: sound files, arrays and loggers' tables."""
+
+from edge_agent.sources.recordings.finding import find_recordings, is_stray
+from edge_agent.sources.recordings.recording import Recording, open_recording
+from edge_agent.sources.recordings.timelines import timeline
+
+__all__ = ["Recording", "find_recordings", "is_stray", "open_recording", "timeline"]

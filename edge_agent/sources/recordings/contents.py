@@ -1,0 +1,55 @@
+"""What each reader makes of a file, before the user's options apply."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from numpy.typing import NDArray
+
+from edge_agent.errors import StethosError
+
+MAX_CHANNELS = 4096
+VALUES_PER_PIECE = 160_000
+
+
+class Signal(NamedTuple):
+    """A channel as its file describes it. `unit` is the file's own spelling."""
+
+    name: str | None = None
+    unit: str | None = None
+
+
+class Piece(NamedTuple):
+    """Values of shape (samples, signals), which the receiver may change in place.
+
+    A piece that follows a pause, and each piece of a feature table that has times, says when it starts:
+    `at_s` seconds after the file's first sample.
+    """
+
+    values: NDArray[Any]
+    at_s: float | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Contents:
+    """What a file states. None means that it does not say. `layout` is for people to read."""
+
+    signals: list[Signal]
+    pieces: Callable[[], Iterator[Piece]]
+    rate_hz: float | None = None
+    full_scale: float | None = None
+    started_s: float | None = None
+    rpm: float | None = None
+    layout: dict[str, str] = field(default_factory=dict)
+
+
+def samples_per_piece(channels: int) -> int:
+    return max(VALUES_PER_PIECE // channels, 1)
+
+
+def check_width(path: str, channels: int) -> None:
+    if channels > MAX_CHANNELS:
+        raise StethosError(
+            f"{path} has {channels:,} columns, and the limit is {MAX_CHANNELS:,}",
+            "Save one sample per row and one channel per column",
+        )

@@ -1,0 +1,63 @@
+"""Finds the recordings in folders, among the other files that collect there."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path, PurePath
+
+from natsort import natsort_keygen, ns
+
+from edge_agent.errors import StethosError
+
+STRAY_SUFFIXES = frozenset(
+    """
+    .md .rst .pdf .doc .docx .odt .rtf .ppt .pptx .html .htm .png .jpg .jpeg .gif .bmp .svg .tif .tiff .heic
+    .webp .ico .json .jsonl .yaml .yml .toml .xml .ini .cfg .conf .db .sqlite .py .pyc .ipynb .m .r .sh .bat
+    .exe .dll .lnk .url .onnx .zip .7z .rar .tar .tgz .md5 .sha256 .bak .swp .tmp .part .partial .filepart
+    .crdownload .asd .pkf .reapeaks .tdms_index
+    """.split()  # noqa: SIM905 - a list would take a line for each
+)
+STRAY_NAMES = re.compile(
+    r"[.~$]|__macosx$|__pycache__$|@eadir$|system volume information$|lost\+found$|.*~$"
+    r"|(read.?me|licen[cs]e|copying|changelog|(md5|sha\d+)sums)(?![a-z])"
+    r"|(notes?|info|description|metadata|attributes(_\d+)?|labels)(\.txt|\.csv)?$",
+    re.IGNORECASE,
+)
+# Sorting the stem first keeps "run.wav" ahead of "run 2.wav".
+_natural = natsort_keygen(key=lambda entry: os.path.splitext(entry.name), alg=ns.IGNORECASE)  # noqa: PTH122
+
+
+def is_stray(path: str | PurePath) -> bool:
+    """Whether the name says that this file or folder holds no recording."""
+    name = os.path.basename(path)  # noqa: PTH119 - pathlib is slow over thousands of files
+    return name[name.rfind(".") :].lower() in STRAY_SUFFIXES or STRAY_NAMES.match(name) is not None
+
+
+def find_recordings(given: Iterable[str]) -> list[str]:
+    """Files as given, and in place of each folder the recordings below it, in natural order."""
+    found = []
+    for path in given:
+        if Path(path).is_file():
+            found.append(path)
+        elif not Path(path).exists():
+            raise StethosError(f"{path} does not exist", "Check the path")
+        elif not Path(path).is_dir():
+            raise StethosError(f"{path} is not a file or a folder", "Save the data to a file first")
+        elif inside := list(_walk(path, above=frozenset())):
+            found.extend(inside)
+        else:
+            raise StethosError(f"{path} holds no recordings", "Give a folder of sound files or tables")
+    return found
+
+
+def _walk(folder: str, above: frozenset[Path]) -> Iterator[str]:
+    real = Path(folder).resolve()
+    if real in above:  # a link that leads back up
+        return
+    with os.scandir(folder) as scan:
+        entries = sorted((entry for entry in scan if not is_stray(entry.name)), key=lambda entry: entry.name)
+    for entry in sorted(entries, key=_natural):
+        if entry.is_dir():
+            yield from _walk(entry.path, above | {real})
+        elif entry.is_file():
+            yield entry.path

@@ -1,0 +1,49 @@
+"""Puts one machine's recordings on one timeline."""
+
+from collections.abc import Iterator
+
+from edge_agent.facts import NOT_TOLD, Facts
+from edge_agent.signal import Block, Gap
+from edge_agent.sources.recordings.recording import Recording, open_recording
+
+
+def timeline(
+    paths: list[str], facts: Facts, *, remembered: Facts = NOT_TOLD, rows: bool = False
+) -> Iterator[tuple[Recording, Iterator[Block | Gap]]]:
+    """Each recording with its blocks. Read them before asking for the next, which starts no earlier."""
+    clock = Clock(every_s=facts.every or remembered.every)
+    for path in paths:
+        recording = open_recording(path, facts, remembered=remembered, rows=rows)
+        yield recording, clock.follow(recording.read(clock.place(recording.started_s)))
+
+
+class Clock:
+    """Gives each recording its own date, else a place `every_s` after the last, else the last one's end.
+
+    It never runs backwards, and an undated timeline starts at Unix time 0.
+    """
+
+    def __init__(self, every_s: float | None) -> None:
+        self._every_s = every_s or 0.0
+        self._last_date_s: float | None = None
+        self._last_start_s: float | None = None
+        self._end_s = 0.0
+
+    def place(self, date_s: float | None) -> float:
+        """The start of the next recording."""
+        if self._last_start_s is None or (date_s is not None and date_s >= self._end_s):
+            start_s = date_s or 0.0
+        else:
+            step_s = self._every_s
+            if date_s is not None and self._last_date_s is not None and date_s > self._last_date_s:
+                step_s = date_s - self._last_date_s  # older files given after newer ones keep their spacing
+            start_s = max(self._last_start_s + step_s, self._end_s)
+        self._last_date_s, self._last_start_s, self._end_s = date_s, start_s, start_s
+        return start_s
+
+    def follow(self, items: Iterator[Block | Gap]) -> Iterator[Block | Gap]:
+        """The same items, noting where they end."""
+        for item in items:
+            if isinstance(item, Block):
+                self._end_s = item.time_s + len(item.samples) / (item.stream.rate_hz or 1.0)
+            yield item
