@@ -1,0 +1,234 @@
+"""Reads a YAML file into a typed struct, and names the line of whatever is wrong.
+
+YAML would guess that a machine called `no` is False and that `007` is 7. Here every scalar stays text
+until the struct says what it should be.
+"""
+
+import difflib
+import functools
+import re
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+import msgspec
+import yaml
+from msgspec import inspect as types
+
+from edge_agent.errors import StethosError
+
+MAX_BYTES = 4_000_000
+MAX_VALUES = 500_000  # with aliases written out
+MAX_DEPTH = 40
+
+YAML_TAG = "tag:yaml.org,2002:"
+BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+
+S = TypeVar("S", bound=msgspec.Struct)
+Prepare = Callable[[dict[str, Any]], dict[str, Any]]
+
+
+class _Text(str):
+    """A key or a scalar that knows its line, wherever `prepare` moves it."""
+
+    line: int
+    quoted: bool
+
+    @classmethod
+    def of(cls, node: yaml.ScalarNode) -> Self:
+        text = cls(node.value)
+        text.line, text.quoted = node.start_mark.line + 1, node.style is not None
+        return text
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+
+class _MistakeError(Exception):
+    def __init__(self, where: object, cause: str, repair: str) -> None:
+        line = where.start_mark.line + 1 if isinstance(where, yaml.Node) else getattr(where, "line", None)
+        self.place = f", line {line}" if line else ""
+        self.cause, self.repair = cause, repair
+
+
+def load_yaml(path: str | Path, kind: type[S], prepare: Prepare | None = None) -> S:
+    """The file as a `kind`. `prepare` may first rearrange its dicts and lists, whose scalars are all text."""
+    try:
+        tree = _Expander().expand(root) if (root := _compose(path)) else None
+        if not isinstance(tree, dict | None):
+            raise _MistakeError(root, "this is not a set of settings", "Write one `key: value` on each line")
+        tree = prepare(tree or {}) if prepare else tree
+        return _convert(_shape(tree, _type_of(kind), None), kind)
+    except _MistakeError as mistake:
+        raise StethosError(f"{path}{mistake.place}: {mistake.cause}", mistake.repair) from None
+
+
+def _compose(path: str | Path) -> yaml.Node | None:
+    try:
+        with Path(path).open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+        if len(data) > MAX_BYTES:
+            raise StethosError(f"{path} is larger than {MAX_BYTES // 10**6} MB", "Check the path")
+        root: yaml.Node | None = yaml.compose(data, yaml.SafeLoader)
+    except OSError as error:
+        raise StethosError(f"{path} cannot be read: {error.strerror}", "Check the path") from error
+    except yaml.MarkedYAMLError as error:
+        opened = error.context_mark and error.context_mark.line + 1
+        line = error.problem_mark and error.problem_mark.line + 1
+        context = f" ({error.context} on line {opened})" if opened and opened != line else ""
+        raise StethosError(
+            f"{path}, line {line}: {error.problem}{context}",
+            "Indent with spaces, and put 'single quotes' around values that hold punctuation",
+        ) from None
+    except (yaml.YAMLError, ValueError, OverflowError):
+        raise StethosError(f"{path} holds bytes that are not text", "Save it as UTF-8") from None
+    except RecursionError:
+        raise StethosError(f"{path} is nested too deeply", "Check its brackets") from None
+    return root
+
+
+class _Expander:
+    """Turns nodes into dicts, lists and text, writing out aliases up to a limit."""
+
+    def __init__(self) -> None:
+        self._values = 0
+
+    def expand(self, node: yaml.Node, depth: int = 0) -> Any:
+        self._values += 1
+        if self._values > MAX_VALUES or depth > MAX_DEPTH:
+            limits = f"{MAX_VALUES:,} values or {MAX_DEPTH} levels"
+            raise _MistakeError(node, f"the settings grow past {limits}", "Use fewer aliases")
+        if not node.tag.startswith(YAML_TAG) or "python" in node.tag:
+            raise _MistakeError(node, "tags are not supported", "Quote a value that starts with `!`")
+        if isinstance(node, yaml.ScalarNode):
+            return None if node.tag == f"{YAML_TAG}null" else _Text.of(node)
+        if isinstance(node, yaml.SequenceNode):
+            return [self.expand(item, depth + 1) for item in node.value]
+        return self._mapping(node, depth)
+
+    def _mapping(self, node: yaml.Node, depth: int) -> dict[_Text, Any]:
+        lines: dict[_Text, int] = {}
+        own: dict[_Text, Any] = {}
+        inherited: dict[_Text, Any] = {}
+        for key_node, value_node in node.value:
+            if not isinstance(key_node, yaml.ScalarNode):
+                raise _MistakeError(key_node, "a key must be a name", "Quote values that hold brackets")
+            key, value = _Text.of(key_node), self.expand(value_node, depth + 1)
+            parents = value if isinstance(value, list) else [value]
+            if key == "<<" and all(isinstance(parent, dict) for parent in parents):
+                for parent in reversed(parents):
+                    inherited |= parent
+            elif key in own:
+                raise _MistakeError(key, f"`{key}` is already set on line {lines[key]}", "Keep one of them")
+            else:
+                own[key], lines[key] = value, key.line
+        return own | {key: value for key, value in inherited.items() if key not in own}
+
+
+@functools.cache
+def _type_of(kind: type[msgspec.Struct]) -> types.Type:
+    return types.type_info(kind)
+
+
+def _alternatives(kind: types.Type) -> list[types.Type]:
+    if isinstance(kind, types.Metadata):
+        return _alternatives(kind.type)
+    if isinstance(kind, types.UnionType):
+        return [each for member in kind.types for each in _alternatives(member)]
+    return [kind]
+
+
+def _shape(value: Any, kind: types.Type, key: str | None) -> Any:
+    """`value` in the plain types that `kind` wants. What cannot fit is left for msgspec to refuse."""
+    options = _alternatives(kind)
+    structs = [each for each in options if isinstance(each, types.StructType)]
+    mapping = next((each for each in options if isinstance(each, types.DictType)), None)
+    sequence = next((each for each in options if isinstance(each, types.CollectionType)), None)
+    if value is None and (structs or mapping) and types.NoneType() not in options:
+        value = {}
+    if isinstance(value, dict):
+        if structs:
+            return _shape_struct(value, _choose(structs, value, key), key)
+        inner = mapping.value_type if mapping else types.AnyType()
+        return {str(name): _shape(each, inner, name) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_shape(each, sequence.item_type if sequence else types.AnyType(), key) for each in value]
+    if not isinstance(value, _Text):
+        return value
+    if sequence and all(isinstance(each, types.CollectionType | types.NoneType) for each in options):
+        return [_shape(value, sequence.item_type, key)]
+    return _shape_scalar(value, options, key)
+
+
+def _shape_scalar(text: _Text, options: list[types.Type], key: str | None) -> Any:
+    def accepts(kind: type[types.Type]) -> bool:
+        return any(isinstance(each, kind | types.AnyType) for each in options)
+
+    if text.quoted and accepts(types.StrType):
+        return str(text)
+    if accepts(types.BoolType) and text.lower() in BOOLEANS:
+        return BOOLEANS[text.lower()]
+    for kind, parse in ((types.IntType, int), (types.FloatType, float)):
+        if accepts(kind):
+            with suppress(ValueError):
+                return parse(text)
+    choices = {str(choice).lower(): choice for each in options for choice in _choices(each)}
+    if choices and not accepts(types.StrType):
+        if text.lower() not in choices:
+            raise _MistakeError(text, f"`{key}` cannot be `{text}`", _suggest(text, choices))
+        return choices[text.lower()]
+    return str(text)
+
+
+def _choices(kind: types.Type) -> Collection[object]:
+    if isinstance(kind, types.EnumType):
+        return [member.value for member in kind.cls]
+    return kind.values if isinstance(kind, types.LiteralType) else ()
+
+
+def _choose(structs: list[types.StructType], value: dict[str, Any], key: str | None) -> types.StructType:
+    """The member of a tagged union that the value names."""
+    tag_field = structs[0].tag_field
+    if tag_field is None or (len(structs) == 1 and tag_field not in value):
+        return structs[0]
+    by_tag = {str(each.tag): each for each in structs}
+    if tag_field not in value:
+        _check_keys(value, {tag_field, *(field.encode_name for each in structs for field in each.fields)})
+        raise _MistakeError(key, f"`{key}` has no `{tag_field}`", _suggest("", by_tag))
+    tag = value[tag_field]
+    if (chosen := by_tag.get(str(tag).lower())) is None:
+        raise _MistakeError(tag or key, f"`{tag_field}` cannot be `{tag or ''}`", _suggest(str(tag), by_tag))
+    return chosen
+
+
+def _shape_struct(value: dict[str, Any], struct: types.StructType, key: str | None) -> dict[str, Any]:
+    fields = {field.encode_name: field.type for field in struct.fields}
+    tag = {struct.tag_field: struct.tag} if struct.tag_field else {}
+    _check_keys(value, [*fields, *tag])
+    shaped = {str(name): _shape(each, fields[name], name) for name, each in value.items() if name in fields}
+    try:
+        _convert(shaped | tag, struct.cls)
+    except msgspec.ValidationError as error:
+        cause, _, location = str(error).partition(" - at `$.")
+        culprit = next((name for name in value if name == re.split(r"[.\[`]", location)[0]), key)
+        cause = re.sub(r"^Object missing required field (.*)", r"\1 is missing", cause)
+        subject = f"`{culprit}` is wrong: " if culprit else ""
+        raise _MistakeError(culprit, subject + cause[0].lower() + cause[1:], "Correct it") from None
+    return shaped | tag
+
+
+def _check_keys(value: dict[str, Any], known: Collection[str]) -> None:
+    for name in value:
+        if name not in known:
+            raise _MistakeError(name, f"`{name}` is not a setting here", _suggest(name, known))
+
+
+def _suggest(wrong: str, known: Collection[str]) -> str:
+    if close := difflib.get_close_matches(wrong.lower()[:100], list(known), n=1):
+        return f"Write `{close[0]}` if that is what you meant"
+    return f"Use one of: {', '.join(sorted(known))}"
+
+
+def _convert(shaped: object, kind: type[S]) -> S:
+    return msgspec.convert(shaped, kind, dec_hook=lambda custom, value: custom(value))
