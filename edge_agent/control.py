@@ -1,0 +1,196 @@
+"""What the page, the command line and MQTT may see of the running agent, and ask of it.
+
+Every view is a frozen struct that msgspec can encode. Times named `_s` are Unix times or durations.
+"""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Protocol
+
+import msgspec
+from msgspec import Meta
+
+from edge_agent.errors import StethosError
+from edge_agent.monitor.events import AlarmKind, AlarmStatus, Event, MachineState
+from edge_agent.monitor.settings import VelocityLimits
+from edge_agent.store.history import Point
+
+MAX_SHELF_S = 30 * 86_400
+DEFAULT_LEARNING_S = 600.0
+FALSE_ALARM = "false alarm"
+
+Note = Annotated[str, Meta(max_length=1000, description="Free text, kept with the event")]
+Label = Annotated[
+    str,
+    Meta(
+        pattern=r"^\w([\w .()-]{0,58}[\w)])?$",
+        description=f"`{FALSE_ALARM}`, or the fault's name in letters, digits, spaces and . _ - ( )",
+    ),
+]
+
+
+class UnknownError(StethosError):
+    """There is no such machine or alarm."""
+
+
+class NotRespondingError(StethosError):
+    """The scoring loop is stuck or has stopped."""
+
+
+class _Command(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, tag_field="action"):
+    pass
+
+
+class Acknowledge(_Command, frozen=True, kw_only=True, tag="acknowledge"):
+    alarm: Annotated[AlarmKind | None, Meta(description="By default, every alarm that awaits it")] = None
+    note: Note = ""
+
+
+class Shelve(_Command, frozen=True, kw_only=True, tag="shelve"):
+    alarm: AlarmKind = AlarmKind.FAULT
+    for_s: Annotated[float, Meta(gt=0, le=MAX_SHELF_S, description="Seconds, up to 30 days")]
+    note: Note = ""
+
+
+class Unshelve(_Command, frozen=True, kw_only=True, tag="unshelve"):
+    alarm: AlarmKind = AlarmKind.FAULT
+    note: Note = ""
+
+
+class LabelAlarm(_Command, frozen=True, kw_only=True, tag="label"):
+    label: Label
+    alarm: AlarmKind = AlarmKind.FAULT
+    episode: Annotated[str | None, Meta(description="By default, the latest episode of `alarm`")] = None
+    note: Note = ""
+
+
+class LearnBaseline(_Command, frozen=True, kw_only=True, tag="learn"):
+    seconds: Annotated[
+        float, Meta(gt=0, le=7 * 86_400, description="Seconds of signal to learn from; rows, for a table")
+    ] = DEFAULT_LEARNING_S
+
+
+class RevertBaseline(_Command, frozen=True, kw_only=True, tag="revert"):
+    """Gives up the learning that is under way, or else goes back to the earlier model."""
+
+
+AlarmCommand = Acknowledge | Shelve | Unshelve | LabelAlarm
+Command = AlarmCommand | LearnBaseline | RevertBaseline
+
+
+class _View(msgspec.Struct, frozen=True, kw_only=True):
+    pass
+
+
+class AgentStatus(_View, frozen=True, kw_only=True):
+    """`problems` holds one sentence for each thing that is wrong with the broker, disk, config or a model."""
+
+    agent: str
+    started_s: float
+    machines: int
+    broker: str | None
+    connected: bool
+    events_waiting: int
+    events_lost: int
+    reloads: int
+    problems: tuple[str, ...]
+
+
+class Learning(_View, frozen=True, kw_only=True):
+    done_s: float
+    wanted_s: float
+
+
+class MachineSummary(_View, frozen=True, kw_only=True):
+    """`trend` holds recent scores, or velocities without a model. `alarms` omits those that are normal.
+
+    Readings are None while the sensor is in trouble. `data_age_s` is None until the first data.
+    """
+
+    name: str
+    state: MachineState
+    state_since_s: float | None
+    score: float | None
+    score_limit: float | None
+    label: str | None
+    mode: int | None
+    velocity_mm_s: float | None
+    data_age_s: float | None
+    trend: tuple[float, ...]
+    alarms: tuple[AlarmStatus, ...]
+    learning: Learning | None
+    signal_s: float
+    lost_samples: int
+    dropped_samples: int
+
+
+class ModelInUse(_View, frozen=True, kw_only=True):
+    origin: Literal["config", "learned"]
+    path: str
+    labels: tuple[str, ...]
+
+
+class MachineDetail(_View, frozen=True, kw_only=True):
+    """`alarms` holds all three. `note` says why no data comes, or what became of a baseline or model."""
+
+    summary: MachineSummary
+    alarms: tuple[AlarmStatus, ...]
+    source: str
+    rate_hz: float | None
+    channels: tuple[str, ...]
+    rpm: float | None
+    running: bool | None
+    velocity_limits: VelocityLimits | None
+    model: ModelInUse | None
+    can_revert: bool
+    keeps_waveform: bool
+    note: str | None
+
+
+class Spectrogram(_View, frozen=True, kw_only=True):
+    """One row of `levels_db` for each of `times_s`, oldest first, and one column for each frequency."""
+
+    channel: int
+    times_s: list[float]
+    frequencies_hz: list[float]
+    levels_db: list[list[float]]
+
+
+class Episode(_View, frozen=True, kw_only=True):
+    """One alarm from its raising on. `events` are oldest first and carry the evidence."""
+
+    id: str
+    machine: str
+    alarm: AlarmKind
+    events: tuple[Event, ...]
+    label: str | None
+    has_clip: bool
+    has_features: bool
+
+
+class Control(Protocol):
+    """Safe on any thread. Methods block briefly, and raise StethosError or one of its kinds above."""
+
+    def status(self) -> AgentStatus: ...
+
+    def overview(self) -> list[MachineSummary]:
+        """Worst first."""
+
+    def machine(self, name: str) -> MachineDetail: ...
+
+    def spectra(self, name: str) -> Any:
+        """The pipeline's live spectrum, baseline, envelope spectrum and defect lines."""
+
+    def spectrogram(self, name: str) -> list[Spectrogram]:
+        """One for each channel."""
+
+    def history(self, name: str, span_s: float | None = None) -> list[Point]:
+        """Oldest first, and coarser with age. The span ends at the latest point."""
+
+    def episodes(self, name: str) -> list[Episode]:
+        """Newest first."""
+
+    def clip(self, name: str, episode: str) -> Path:
+        """A 32-bit float WAV file in the signal's own unit and rate, so samples may exceed 1."""
+
+    def command(self, name: str, command: Command) -> list[Event]:
+        """The events that the command caused. A command that would change nothing is refused."""

@@ -1,0 +1,150 @@
+"""Scores and velocities over time, thinned with age.
+
+Each reading is summed into one interval of each of several lengths. A machine keeps a fixed number of
+intervals of each length, so the file stops growing, and longer intervals reach further back.
+"""
+
+import math
+import sqlite3
+import threading
+from collections import deque
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from edge_agent.store.database import Database
+
+STEPS_S = (10, 120, 1800, 21_600)
+MAX_POINTS_PER_STEP = 2000
+# A row of up to 60 bytes, on pages that may be half empty.
+BYTES_PER_POINT = 120
+MAX_UNSAVED_POINTS = 360
+
+SCHEMA = """
+CREATE TABLE machines (id INTEGER PRIMARY KEY, name TEXT UNIQUE NOT NULL);
+CREATE TABLE points (
+    machine INTEGER, step_s INTEGER, time_s INTEGER,
+    scores INTEGER, score_sum REAL, score_peak REAL,
+    velocities INTEGER, velocity_sum REAL, velocity_peak REAL,
+    PRIMARY KEY (machine, step_s, time_s)
+) WITHOUT ROWID
+"""
+ADD = """
+INSERT INTO points VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
+    scores = scores + excluded.scores,
+    score_sum = score_sum + excluded.score_sum,
+    score_peak = max(score_peak, excluded.score_peak),
+    velocities = velocities + excluded.velocities,
+    velocity_sum = velocity_sum + excluded.velocity_sum,
+    velocity_peak = max(velocity_peak, excluded.velocity_peak)
+"""
+THIN = """
+DELETE FROM points WHERE machine = ?1 AND step_s = ?2 AND time_s <= (
+    SELECT time_s FROM points WHERE machine = ?1 AND step_s = ?2 ORDER BY time_s DESC LIMIT 1 OFFSET ?3
+)
+"""
+READ = """
+SELECT time_s, step_s, score_sum / scores, iif(scores, score_peak, NULL),
+    velocity_sum / velocities, iif(velocities, velocity_peak, NULL)
+FROM points WHERE machine = (SELECT id FROM machines WHERE name = ?) AND step_s = ? ORDER BY time_s
+"""
+
+
+class Point(msgspec.Struct, frozen=True):
+    """The mean and the peak of the readings in the `step_s` seconds from `time_s`."""
+
+    time_s: int
+    step_s: int
+    score: float | None
+    score_peak: float | None
+    velocity_mm_s: float | None
+    velocity_peak_mm_s: float | None
+
+
+@dataclass(slots=True)
+class Tally:
+    count: int = 0
+    total: float = 0.0
+    peak: float = -math.inf
+
+    def add(self, value: float | None) -> None:
+        if value is not None and math.isfinite(value):
+            self.count += 1
+            self.total += value
+            self.peak = max(self.peak, value)
+
+
+Interval = tuple[int, Tally, Tally]
+
+
+class History:
+    """`add` never touches the disk. The other methods do, and belong on another thread."""
+
+    def __init__(self, state_dir: Path, quota_bytes: float) -> None:
+        self.quota_bytes = quota_bytes
+        self.database = Database(state_dir / "history.db", SCHEMA)
+        self._unsaved: dict[str, deque[Interval]] = {}
+        self._lock = threading.Lock()
+
+    def add(self, machine: str, time_s: float, score: float | None, velocity_mm_s: float | None) -> None:
+        start_s = int(time_s // STEPS_S[0]) * STEPS_S[0]
+        with self._lock:
+            if machine not in self._unsaved:
+                self._unsaved[machine] = deque(maxlen=MAX_UNSAVED_POINTS)
+            intervals = self._unsaved[machine]
+            if not intervals or intervals[-1][0] != start_s:
+                intervals.append((start_s, Tally(), Tally()))
+            _, scores, velocities = intervals[-1]
+            scores.add(score)
+            velocities.add(velocity_mm_s)
+
+    def save(self, *machines: str) -> None:
+        """Writes what was added for these machines, or for all. If the disk refuses, that much is lost."""
+        with self._lock:
+            taken = {
+                name: self._unsaved.pop(name)
+                for name in machines or [*self._unsaved]
+                if name in self._unsaved
+            }
+        if not taken:
+            return
+        with self.database.transaction() as connection:
+            connection.executemany("INSERT OR IGNORE INTO machines (name) VALUES (?)", zip(taken))
+            ids = dict(connection.execute("SELECT name, id FROM machines"))
+            affordable = int(self.quota_bytes / (BYTES_PER_POINT * len(STEPS_S) * len(ids)))
+            for name, intervals in taken.items():
+                _write(connection, ids[name], intervals, keep=min(affordable, MAX_POINTS_PER_STEP))
+
+    def read(self, machine: str, span_s: float | None = None) -> list[Point]:
+        """The finest saved points that are left for each time, oldest first."""
+        points: list[Point] = []
+        for step_s in STEPS_S:
+            coarser = [Point(*row) for row in self.database.read(READ, machine, step_s)]
+            points = _joined(coarser, points, step_s)
+        if points and span_s is not None:
+            return [point for point in points if point.time_s + point.step_s > points[-1].time_s - span_s]
+        return points
+
+
+def _write(connection: sqlite3.Connection, machine: int, intervals: deque[Interval], keep: int) -> None:
+    for step_s in STEPS_S:
+        rows = (
+            (machine, step_s, start_s - start_s % step_s, s.count, s.total, s.peak, v.count, v.total, v.peak)
+            for start_s, s, v in intervals
+        )
+        connection.executemany(ADD, rows)
+        connection.execute(THIN, (machine, step_s, keep))
+
+
+def _joined(coarser: list[Point], finer: list[Point], step_s: int) -> list[Point]:
+    """The coarser points that reach further back, then the finer ones, with neither a hole nor an overlap."""
+    if not finer:
+        return coarser
+    first_s = finer[0].time_s
+    if not coarser or coarser[0].time_s + step_s > first_s:
+        return finer
+    seam_s = math.ceil(first_s / step_s) * step_s
+    return [each for each in coarser if each.time_s < seam_s] + [
+        each for each in finer if each.time_s >= seam_s
+    ]
