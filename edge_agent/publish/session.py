@@ -86,13 +86,15 @@ class Session:
     def unsubscribe(self, topic: str) -> None:
         self._client.unsubscribe(topic)
 
-    def poll(self, timeout_s: float, wake: int | None = None) -> None:
-        """Does the network's work, waiting for some or for the `wake` descriptor. Raises once it is lost."""
-        if not self._work(timeout_s, wake):
+    def poll(self, timeout_s: float, wake: int | None = None) -> bool:
+        """Waits for the network's work and does it. Returns whether the `wake` descriptor is readable."""
+        woken = self._wait(timeout_s, wake)
+        if not self._work():
             raise StethosError(
                 f"The connection to the broker at {self._settings.address} was lost",
                 "Check the network, the broker's log, and that no other client has this `client_id`",
             )
+        return woken
 
     def confirm(self, number: int, what: str) -> None:
         """Waits until the broker has accepted a publish or a subscription."""
@@ -109,13 +111,19 @@ class Session:
     def close(self) -> None:
         self._client.disconnect()
 
+    def abandon(self) -> None:
+        """Hangs up without a word, so that the broker publishes the will."""
+        if connection := self._client.socket():
+            connection.close()
+
     def _log_in(self, protocol: MQTTProtocolVersion) -> ReasonCode:
         self._client = self._new_client(protocol)
         self._login: ReasonCode | None = None
         self._open_socket()
         deadline = time.monotonic() + ANSWER_TIMEOUT_S
-        while self._login is None and time.monotonic() < deadline and self._work(1.0):
-            pass
+        while self._login is None and time.monotonic() < deadline and self._work():
+            if self._login is None:
+                self._wait(1.0)
         if self._login is None:
             self.close()
             raise StethosError(
@@ -168,7 +176,7 @@ class Session:
             with suppress(OSError):
                 connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
 
-    def _work(self, timeout_s: float, wake: int | None = None) -> bool:
+    def _wait(self, timeout_s: float, wake: int | None = None) -> bool:
         if (connection := self._client.socket()) is None:
             return False
         # paho's own loop uses select(), which fails in a process with over 1,024 open files.
@@ -176,8 +184,11 @@ class Session:
         waiting.register(connection, select.POLLIN | (select.POLLOUT if self.backed_up else 0))
         if wake is not None:
             waiting.register(wake, select.POLLIN)
-        if not (isinstance(connection, ssl.SSLSocket) and connection.pending()):
-            waiting.poll(1000 * timeout_s)
+        decrypted = isinstance(connection, ssl.SSLSocket) and connection.pending()
+        return any(ready == wake for ready, _ in waiting.poll(0 if decrypted else 1000 * timeout_s))
+
+    def _work(self) -> bool:
+        """Whether the connection still stands."""
         return not (self._client.loop_read() or self._client.loop_write() or self._client.loop_misc())
 
     def _note_login(self, _client: Any, _data: Any, _flags: Any, reason: ReasonCode, limits: Any) -> None:

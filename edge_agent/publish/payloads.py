@@ -1,0 +1,47 @@
+"""The MQTT payloads other than events."""
+
+from datetime import datetime
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta
+
+from edge_agent.control import MachineSummary
+from edge_agent.monitor.events import AlarmStatus, MachineState, Phase, Transition, moment
+
+
+class AlarmState(AlarmStatus, frozen=True, kw_only=True):
+    """The retained state of one alarm."""
+
+    machine: str
+    state: Annotated[Transition, Meta(description="raised, acknowledged, shelved or cleared")]
+
+
+class Metrics(msgspec.Struct, frozen=True, kw_only=True):
+    """A machine's latest reading. Its values are null while the sensor is in trouble."""
+
+    machine: str
+    time: datetime
+    state: MachineState
+    score: float | None
+    label: str | None
+    mode: int | None
+    velocity_mm_s: float | None
+    data_age_s: Annotated[float | None, Meta(description="Null until the first data")]
+    lost_samples: Annotated[int, Meta(description="Samples that the source lost, since the agent started")]
+    dropped_samples: Annotated[int, Meta(description="Samples that went stale before they were scored")]
+
+
+def alarm_state(machine: str, status: AlarmStatus) -> AlarmState:
+    by_phase = {
+        Phase.UNACKNOWLEDGED: Transition.RAISED,
+        Phase.ACKNOWLEDGED: Transition.ACKNOWLEDGED,
+        Phase.SHELVED: Transition.SHELVED,
+    }
+    state = by_phase.get(status.phase, Transition.CLEARED)
+    return AlarmState(**msgspec.structs.asdict(status), machine=machine, state=state)
+
+
+def metrics(summary: MachineSummary, time_s: float) -> Metrics:
+    shared = {name: getattr(summary, name) for name in Metrics.__struct_fields__ if hasattr(summary, name)}
+    return Metrics(machine=summary.name, time=moment(time_s), **shared)
