@@ -81,7 +81,7 @@ class Outbox:
                     self._append(Letter(topic, payload))
 
     def take(self) -> Letter | None:
-        """The next letter to send, events first. Its lane waits for `delivered`, `refused` or `interrupted`."""
+        """The next letter, events first. Its lane waits for `delivered`, `refused` or `interrupted`."""
         with self._lock:
             if not (ready := self._ready_events or self._ready):
                 return None

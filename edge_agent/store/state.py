@@ -31,7 +31,9 @@ CREATE TABLE files_read (digest BLOB PRIMARY KEY) WITHOUT ROWID
 # Whole episodes go, oldest first. The labelled ones stay, since a person has put work into them.
 PRUNE_JOURNAL = """
 DELETE FROM journal WHERE machine = ?1 AND alarm = ?2
-AND episode NOT IN (SELECT episode FROM journal WHERE machine = ?1 AND alarm = ?2 ORDER BY place DESC LIMIT ?3)
+AND episode NOT IN (
+    SELECT episode FROM journal WHERE machine = ?1 AND alarm = ?2 ORDER BY place DESC LIMIT ?3
+)
 AND episode NOT IN (SELECT episode FROM labels WHERE machine = ?1)
 """
 
