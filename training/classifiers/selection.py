@@ -1,0 +1,157 @@
+"""Chooses, calibrates and fits the classifier by cross-validation. Only real rows are ever judged."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+import msgspec
+import numpy as np
+from scipy.special import softmax
+from sklearn.metrics import average_precision_score, f1_score
+from threadpoolctl import threadpool_limits
+
+from edge_agent.errors import StethosError
+from training.classifiers.balancing import Balancing, TrainingSet, prepare
+from training.classifiers.calibration import HEALTHY, Calibration, choose_threshold, decide
+from training.classifiers.classifier import MEMBERS, Classifier, Kind, Member
+from training.roundtrip import Settings, Virtual
+from training.roundtrip.arrays import Floats, Ints
+from training.roundtrip.settings import DEFAULTS
+
+Fold = tuple[Ints, Ints]  # the numbers of the rows to train on, and of those held out
+Candidate = Kind | Literal["vote"]
+
+MIN_TRAINING_ROWS = 2  # of each class, in each fold
+_MAX_BOOSTED_SIZE = 100  # features × faults; boosting scans every feature for every class at every split
+
+
+class Choices(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """What a recipe may override."""
+
+    classifiers: tuple[Kind, ...] = ()  # empty: all that are quick on data of this shape
+    balancing: Balancing = "roundtrip"
+    compare: bool = True  # also cross-validate the winner with the other ways to balance
+    roundtrip: Settings = DEFAULTS
+
+
+@dataclass(frozen=True)
+class Trial:
+    """How one candidate with one balancing did on the held-out rows."""
+
+    candidate: Candidate
+    balancing: Balancing
+    calibration: Calibration
+    probabilities: Floats  # [row, class], out of fold
+    threshold: float  # for `decide`
+    f1: float  # the mean over the fault classes
+    average_precision: float  # the same mean
+    log_loss: float
+
+
+@dataclass(frozen=True)
+class Selection:
+    classifier: Classifier  # the winner, fitted on all rows
+    winner: Trial
+    candidates: list[Trial]  # every candidate, with the chosen balancing
+    balancings: list[Trial]  # the winner, then the same candidate with each other balancing
+    virtual: Mapping[int, Virtual]  # by class, in the units of X, from the fit on all rows
+
+
+def select_classifier(
+    X: Floats,
+    y: Ints,
+    folds: Sequence[Fold],
+    *,
+    seed: int = 0,
+    choices: Choices | None = None,
+    progress: Callable[[str], None] = lambda step: None,
+) -> Selection:
+    """X is [row, feature], unscaled. y counts classes from 0, the healthy one. Each row is held out once."""
+    choices = choices or Choices()
+    _check(X, y, folds)
+    with threadpool_limits(1):
+        progress("Training Roundtrip")
+        parts = [*(rows for rows, _ in folds), np.arange(len(y))]
+        *sets, whole = prepare(X, y, parts, seed, choices.roundtrip)
+        validation = _Validation(X, y, sets, [held_out for _, held_out in folds])
+
+        progress("Cross-validating classifiers")
+        kinds = list(dict.fromkeys(choices.classifiers)) or _quick_kinds(X, y)
+        scores = validation.scores(kinds, choices.balancing)
+        candidates = [
+            _judge(kind, choices.balancing, own[None], y) for kind, own in zip(kinds, scores, strict=True)
+        ]
+        if len(kinds) > 1:
+            candidates.append(_judge("vote", choices.balancing, scores, y))
+        winner = min(candidates, key=lambda trial: trial.log_loss)
+        members = kinds if winner.candidate == "vote" else [winner.candidate]
+
+        balancings = [winner]
+        for balancing in get_args(Balancing):
+            if choices.compare and balancing != choices.balancing:
+                progress(f"Comparing with balancing: {balancing}")
+                balancings.append(
+                    _judge(winner.candidate, balancing, validation.scores(members, balancing), y)
+                )
+
+        progress("Fitting the classifier")
+        classifier = Classifier(whole.scaler, _fit(members, whole, choices.balancing), winner.calibration)
+    return Selection(classifier, winner, candidates, balancings, whole.virtual)
+
+
+@dataclass(frozen=True)
+class _Validation:
+    X: Floats
+    y: Ints
+    sets: Sequence[TrainingSet]
+    held_out: Sequence[Ints]
+
+    def scores(self, kinds: Sequence[Kind], balancing: Balancing) -> Floats:
+        """[kind, row, class], each row scored by members that never saw it."""
+        scores = np.empty((len(kinds), len(self.y), self.y.max() + 1))
+        for training, rows in zip(self.sets, self.held_out, strict=True):
+            scaled = training.scaler.apply(self.X[rows])
+            scores[:, rows] = [member.scores(scaled) for member in _fit(kinds, training, balancing).values()]
+        return scores
+
+
+def _fit(kinds: Sequence[Kind], training: TrainingSet, balancing: Balancing) -> dict[Kind, Member]:
+    X, y, weights = training.balanced(balancing)
+    return {kind: MEMBERS[kind](X, y, weights, training.seed) for kind in kinds}
+
+
+def _judge(candidate: Candidate, balancing: Balancing, scores: Floats, y: Ints) -> Trial:
+    calibration = Calibration.vote(scores, y)
+    probabilities = softmax(calibration.logits(scores), axis=1)
+    threshold = choose_threshold(probabilities, y)
+    faults = range(HEALTHY + 1, probabilities.shape[1])
+    precisions = [average_precision_score(y == fault, probabilities[:, fault]) for fault in faults]
+    return Trial(
+        candidate,
+        balancing,
+        calibration,
+        probabilities,
+        threshold,
+        f1=float(f1_score(y, decide(probabilities, threshold), labels=faults, average="macro")),
+        average_precision=float(np.mean(precisions)),
+        log_loss=-float(np.log(probabilities[np.arange(len(y)), y] + 1e-12).mean()),
+    )
+
+
+def _quick_kinds(X: Floats, y: Ints) -> list[Kind]:
+    return [kind for kind in MEMBERS if kind != "boosted_trees" or X.shape[1] * y.max() <= _MAX_BOOSTED_SIZE]
+
+
+def _check(X: Floats, y: Ints, folds: Sequence[Fold]) -> None:
+    if not np.array_equal(np.sort(np.concatenate([held_out for _, held_out in folds])), np.arange(len(y))):
+        raise ValueError("the folds must hold out each row exactly once")
+    if any(np.intersect1d(*fold).size for fold in folds):
+        raise ValueError("a fold must not train on a row that it holds out")
+    if not np.all(np.abs(X) <= np.finfo(np.float32).max):
+        raise StethosError("Some features are not finite numbers", "Remove or repair those rows")
+    classes = max(2, y.max() + 1)
+    if min(np.bincount(y[rows], minlength=classes).min() for rows, _ in folds) < MIN_TRAINING_ROWS:
+        raise StethosError(
+            f"A fold is left with fewer than {MIN_TRAINING_ROWS} examples of a label to train on",
+            "Add recordings of the rarest label",
+        )

@@ -1,0 +1,65 @@
+"""Virtual samples for many data sets at once: train all the generators together, then draw and filter."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from training.roundtrip.arrays import Floats
+from training.roundtrip.generator import Generator, fit_generators
+from training.roundtrip.outliers import OutlierFilter
+from training.roundtrip.settings import DEFAULTS, Settings
+
+_MAX_DRAWS = 4
+
+
+@dataclass(frozen=True)
+class Order:
+    """A data set, and how many virtual samples to make for each label."""
+
+    X: Floats
+    y: NDArray[Any]
+    counts: Mapping[Any, int]
+    seed: int
+
+
+@dataclass(frozen=True)
+class Virtual:
+    """One class's virtual samples, and how they came about."""
+
+    samples: Floats
+    generator: Generator
+    threshold: float | None
+    acceptance_rate: float
+
+
+def oversample(orders: Sequence[Order], settings: Settings = DEFAULTS) -> list[dict[Any, Virtual]]:
+    """For each order, the virtual samples of each label with a count above zero."""
+    jobs = [
+        (index, label, np.random.default_rng([order.seed, position]))
+        for index, order in enumerate(orders)
+        for position, (label, count) in enumerate(order.counts.items())
+        if count > 0
+    ]
+    classes = [orders[index].X[orders[index].y == label] for index, label, _ in jobs]
+    generators = fit_generators(classes, [rng for *_, rng in jobs], settings)
+    results: list[dict[Any, Virtual]] = [{} for _ in orders]
+    for (index, label, rng), own, generator in zip(jobs, classes, generators, strict=True):
+        order = orders[index]
+        others = order.X[order.y != label]
+        outliers = OutlierFilter(own.astype(np.float64), others.astype(np.float64), settings)
+        results[index][label] = _draw(generator, outliers, order.counts[label], rng)
+    return results
+
+
+def _draw(generator: Generator, outliers: OutlierFilter, count: int, rng: np.random.Generator) -> Virtual:
+    """Draws until `count` samples pass. If too few do, the nearest misses make up the number."""
+    drawn: list[Floats] = []
+    excesses = np.empty(0)
+    while len(drawn) < _MAX_DRAWS and np.count_nonzero(excesses <= 1) < count:
+        drawn.append(generator.sample(count, rng))
+        excesses = np.concatenate([excesses, outliers.excess(drawn[-1])])
+    kept = np.argsort(np.maximum(excesses, 1), kind="stable")[:count]
+    return Virtual(np.concatenate(drawn)[kept], generator, outliers.threshold, float(np.mean(excesses <= 1)))
