@@ -1,5 +1,8 @@
 """The one error that users are meant to see."""
 
+import contextlib
+from collections.abc import Iterator
+
 
 class StethosError(Exception):
     """Bad input or a bad setting. It is shown as one line, without a traceback."""
@@ -11,3 +14,14 @@ class StethosError(Exception):
 
     def __str__(self) -> str:
         return " ".join(f"{self.cause.rstrip('.')}. {self.repair.rstrip('.')}.".split())
+
+    @staticmethod
+    @contextlib.contextmanager
+    def about(subject: str) -> Iterator[None]:
+        """Names the file or machine in errors that do not name it themselves."""
+        try:
+            yield
+        except StethosError as error:
+            if subject in error.cause:
+                raise
+            raise StethosError(f"{subject}: {error.cause}", error.repair) from error

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import msgspec
 import typer
 
+from edge_agent.dsp.frontend import Spacing
 from edge_agent.errors import StethosError
 from edge_agent.facts import Facts
 from edge_agent.monitor.settings import AlarmSettings, MachineClass, Sensitivity
@@ -16,6 +17,11 @@ BEARING_EXAMPLE = "elements=9,element=7.94,pitch=39.04,angle=0"
 VIBRATION_FORMS = f"one of {', '.join(MachineClass)}, or warning=4.5,critical=7.1 in mm/s"
 
 Command = Callable[..., None]
+
+Recordings = Annotated[list[str], typer.Argument(metavar="RECORDING...", help="Files, or folders of them.")]
+Out = Annotated[str, typer.Option(metavar="MODEL", help="The folder to write the model to.")]
+Features = Annotated[Spacing, typer.Option(help="Log-Mel bands, or the FFT spectrum in even bands.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
 
 
 def _option(metavar: str, text: str) -> Any:
@@ -53,7 +59,7 @@ def _alarms(
     vibration: Annotated[str | None, _option("LIMITS", f"Velocity limits: {VIBRATION_FORMS}.")] = None,
 ) -> AlarmSettings:
     limits = _pairs(vibration) if vibration and "=" in vibration else vibration
-    settings = _convert(AlarmSettings, "vibration", limits, f"Give {VIBRATION_FORMS}")
+    settings: AlarmSettings = _convert(AlarmSettings, "vibration", limits, f"Give {VIBRATION_FORMS}")
     return msgspec.structs.replace(settings, sensitivity=sensitivity)
 
 

@@ -14,6 +14,11 @@ class Sensitivity(StrEnum):
     NORMAL = "normal"
     HIGH = "high"
 
+    @property
+    def factor(self) -> float:
+        """What every limit of the fault alarm is multiplied by."""
+        return {Sensitivity.LOW: 1.5, Sensitivity.NORMAL: 1.0, Sensitivity.HIGH: 0.75}[self]
+
 
 class MachineClass(StrEnum):
     """The groups of ISO 10816-3:2009: medium is 15 to 300 kW, large is above that."""

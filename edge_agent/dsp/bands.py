@@ -1,0 +1,79 @@
+"""Slices of signal to band levels. This is the hot path: float32, batched, and few calls."""
+
+import functools
+
+import numpy as np
+import scipy.fft
+from numpy.typing import NDArray
+
+from edge_agent.dsp.frontend import SignalFrontEnd
+from edge_agent.signal import Floats
+
+# The FFT works on eight frames at a time, and eight long frames tile one second.
+LONG_FRAMES = 8
+FLOOR_POWER = np.float32(1e-20)
+
+
+@functools.lru_cache(maxsize=32)
+def hann(samples: int) -> Floats:
+    """A periodic Hann taper, scaled so that one-sided bin powers sum to the signal's mean square."""
+    taper = np.hanning(samples + 1)[:-1]
+    return np.asarray(taper * np.sqrt(2 / (samples * np.sum(taper**2))), np.float32)
+
+
+def triangles(edges_hz: NDArray[np.float64], bins_hz: NDArray[np.floating]) -> Floats:
+    """Weights of shape (bins, bands). Neighbours sum to one, so band powers add up to the whole."""
+    corners = np.lib.stride_tricks.sliding_window_view(edges_hz, 3)
+    return np.stack([np.interp(bins_hz, band, (0, 1, 0)) for band in corners], axis=1).astype(np.float32)
+
+
+class BandLevels:
+    """Computes the features of `SignalFrontEnd` for each slice. It holds no state between calls."""
+
+    def __init__(self, front_end: SignalFrontEnd) -> None:
+        self._long_frame = front_end.steady.frame_samples
+        self._short_frame = front_end.peak.frame_samples
+        self._steady_weights = self._weights(front_end, "steady", self._long_frame) / LONG_FRAMES
+        self._peak_weights = self._weights(front_end, "peak", self._short_frame)
+
+    @staticmethod
+    def _weights(front_end: SignalFrontEnd, kind: str, frame_samples: int) -> Floats:
+        return triangles(front_end.band_edges_hz(kind), np.fft.rfftfreq(frame_samples, 1 / front_end.rate_hz))
+
+    def __call__(self, slices: Floats) -> Floats:
+        """(slices, channels, samples), contiguous and about their mean, to (slices, features) in dB."""
+        samples = slices.shape[-1]
+        long_hop = (samples - self._long_frame) // (LONG_FRAMES - 1)
+        steady = _power(slices, self._long_frame, long_hop, LONG_FRAMES).sum(axis=2, keepdims=True)
+        short_hop = self._short_frame // 2
+        short_frames = (samples - self._short_frame) // short_hop + 1
+        peak = _power(slices, self._short_frame, short_hop, short_frames) @ self._peak_weights
+        # Each product covers one slice of one channel, so rounding does not depend on the batch.
+        levels = np.concatenate(((steady @ self._steady_weights)[:, :, 0], peak.max(axis=2)), axis=2)
+        levels += FLOOR_POWER
+        np.log10(levels, out=levels)
+        levels *= 10
+        return levels.reshape(len(slices), -1)
+
+
+@functools.lru_cache(maxsize=64)
+def band_levels(front_end: SignalFrontEnd) -> BandLevels:
+    """One shared instance, so that many machines keep one set of weights in the cache."""
+    return BandLevels(front_end)
+
+
+def _power(slices: Floats, frame_samples: int, hop: int, count: int) -> Floats:
+    """Bin powers of shape (slices, channels, frames, bins)."""
+    shape = (*slices.shape[:2], count, frame_samples)
+    strides = (*slices.strides[:2], hop * slices.itemsize, slices.itemsize)
+    frames = np.ndarray(shape, np.float32, slices, strides=strides) * hann(frame_samples)
+    power: Floats = np.abs(scipy.fft.rfft(frames))
+    power *= power
+    return power
+
+
+def pool(front_end: SignalFrontEnd, levels: Floats) -> Floats:
+    """Levels of shape (windows, slices, features) to one row per window."""
+    by_channel = levels.reshape(*levels.shape[:2], len(front_end.channels), -1)
+    steady, peak = np.split(by_channel, [front_end.steady.bands], axis=3)
+    return np.concatenate((steady.mean(axis=1), peak.max(axis=1)), axis=2).reshape(len(levels), -1)

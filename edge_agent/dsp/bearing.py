@@ -1,0 +1,90 @@
+"""Bearing defect lines: where they lie, and whether an envelope spectrum shows one."""
+
+import math
+from enum import StrEnum
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edge_agent.dsp.envelope import Envelope
+from edge_agent.facts import Bearing
+from edge_agent.signal import Floats
+
+SLIP = 0.02
+HARMONICS = np.array([1, 2, 3])
+FLOOR_BINS = 30
+# Noise alone reaches about 10 dB over its median somewhere in a search this wide.
+MIN_PROMINENCE_DB = 12.0
+MIN_WHITENED_PROMINENCE_DB = 9.0
+# Harmonics of one defect fall near another's line. No name is better than a wrong one.
+MIN_LEAD_DB = 3.0
+
+
+class Defect(StrEnum):
+    OUTER_RACE = "outer_race"
+    INNER_RACE = "inner_race"
+    BALL = "ball"
+    CAGE = "cage"
+
+
+class Line(NamedTuple):
+    """A defect line found in one column. `prominence_db` is the mean of its harmonics over the floor."""
+
+    defect: Defect
+    column: int
+    frequency_hz: float
+    prominence_db: float
+
+
+def defect_frequencies_hz(bearing: Bearing, rpm: float) -> dict[Defect, float]:
+    shaft_hz = rpm / 60
+    ratio = bearing.element / bearing.pitch * math.cos(math.radians(bearing.angle))
+    return {
+        Defect.OUTER_RACE: shaft_hz * bearing.elements * (1 - ratio) / 2,
+        Defect.INNER_RACE: shaft_hz * bearing.elements * (1 + ratio) / 2,
+        # A damaged ball strikes both races in each of its turns.
+        Defect.BALL: shaft_hz * bearing.pitch * (1 - ratio**2) / bearing.element,
+        Defect.CAGE: shaft_hz * (1 - ratio) / 2,
+    }
+
+
+def find_defect(envelope: Envelope, column: int, bearing: Bearing, rpm: float) -> Line | None:
+    """The one defect whose line and harmonics stand out in this column, if there is one."""
+    found = [
+        line
+        for defect, frequency_hz in defect_frequencies_hz(bearing, rpm).items()
+        if (line := _line(envelope, column, defect, frequency_hz, rpm / 60))
+    ]
+    found.sort(key=lambda line: -line.prominence_db)
+    if not found or (found[1:] and found[0].prominence_db - found[1].prominence_db < MIN_LEAD_DB):
+        return None
+    return found[0]
+
+
+def _line(envelope: Envelope, column: int, defect: Defect, nominal_hz: float, shaft_hz: float) -> Line | None:
+    power = envelope.power[column]
+    nominal_bin = nominal_hz / envelope.step_hz
+    harmonics = HARMONICS[HARMONICS * nominal_bin * (1 + SLIP) < len(power) - 1]
+    if nominal_bin < 3 or len(harmonics) < 2:
+        return None
+    trials = nominal_bin * np.linspace(1 - SLIP, 1 + SLIP, int(8 * SLIP * nominal_bin) + 3)
+    bins = np.rint(trials[:, None] * harmonics).astype(np.intp)
+    best = int(np.log(power[bins]).sum(axis=1).argmax())
+    frequency_hz = float(trials[best]) * envelope.step_hz
+    prominences_db = _prominences_db(power, bins[best])
+    if (
+        min(prominences_db[0], prominences_db.mean()) < MIN_PROMINENCE_DB
+        or _prominences_db(envelope.whitened[column], bins[best, :1])[0] < MIN_WHITENED_PROMINENCE_DB
+        # Anything that knocks once a turn has lines at every whole order.
+        or abs(math.remainder(frequency_hz, shaft_hz)) < envelope.step_hz / 2
+    ):
+        return None
+    return Line(defect, column, frequency_hz, float(prominences_db.mean()))
+
+
+def _prominences_db(power: Floats, bins: NDArray[np.intp]) -> NDArray[np.floating]:
+    nearby = power.take(np.abs(bins[:, None] + np.arange(-FLOOR_BINS, FLOOR_BINS + 1)), mode="clip")
+    floors = np.partition(nearby, FLOOR_BINS, axis=1)[:, FLOOR_BINS]
+    prominences_db: NDArray[np.floating] = 10 * np.log10(power[bins] / floors)
+    return prominences_db

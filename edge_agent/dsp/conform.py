@@ -1,0 +1,65 @@
+"""Fits a stream to a model: which of its channels to use, in what unit, and whether its rate will do."""
+
+import numpy as np
+
+from edge_agent.dsp.frontend import FrontEnd, SignalFrontEnd
+from edge_agent.errors import StethosError
+from edge_agent.signal import STANDARD_GRAVITY_M_S2, Channel, Floats, Stream
+
+# A rate worked out from a logger's time column can fall this far short of the nominal one.
+RATE_TOLERANCE = 0.03
+UNIT_M_S2 = {"g": STANDARD_GRAVITY_M_S2, "m/s2": 1.0}
+
+
+def match_channels(stream: Stream, front_end: FrontEnd, *, picked_by_user: bool) -> list[int]:
+    """The stream's column for each channel of the model: by name where both have names, else in order."""
+    _check_rate(stream, front_end)
+    have, wanted = _names(stream.channels), _names(front_end.channels)
+    if have and wanted and set(wanted) <= set(have):
+        return [have.index(name) for name in wanted]
+    if have and wanted and not picked_by_user:
+        raise StethosError(
+            f"The model needs the channels {_listed(front_end.channels)}, "
+            f"but the data has {_listed(stream.channels)}",
+            "Pick the matching ones with --channel, in the model's order",
+        )
+    if len(stream.channels) != len(front_end.channels):
+        raise StethosError(
+            f"The model needs {len(front_end.channels)} channel(s), but the data has {len(stream.channels)}",
+            "Pick the channels with --channel, or make a model from recordings like this one",
+        )
+    return list(range(len(stream.channels)))
+
+
+def unit_gains(have: tuple[Channel, ...], wanted: tuple[Channel, ...]) -> Floats | None:
+    """What to multiply each channel by to reach the wanted unit; None when nothing changes."""
+    gains = [
+        UNIT_M_S2[source.unit] / UNIT_M_S2[target.unit] if source.unit and target.unit else 1.0
+        for source, target in zip(have, wanted, strict=True)
+    ]
+    return None if set(gains) == {1.0} else np.array(gains, np.float32)
+
+
+def _check_rate(stream: Stream, front_end: FrontEnd) -> None:
+    if isinstance(front_end, SignalFrontEnd) != (stream.rate_hz is not None):
+        kinds = ("a waveform", "table rows") if stream.rate_hz is None else ("table rows", "a waveform")
+        raise StethosError(
+            f"The model scores {kinds[0]}, but the data is {kinds[1]}", "Use a model made for this source"
+        )
+    if not isinstance(front_end, SignalFrontEnd) or stream.rate_hz is None:
+        return
+    if stream.rate_hz < front_end.rate_hz * (1 - RATE_TOLERANCE):
+        raise StethosError(
+            f"The data's rate of {stream.rate_hz:g} Hz is too low for a model made at "
+            f"{front_end.rate_hz:g} Hz, whose upper bands would be empty",
+            f"Record at {front_end.rate_hz:g} Hz or more, or make a model at the lower rate",
+        )
+
+
+def _names(channels: tuple[Channel, ...]) -> list[str] | None:
+    names = [channel.name.casefold() for channel in channels if channel.name]
+    return names if len(set(names)) == len(channels) else None
+
+
+def _listed(channels: tuple[Channel, ...]) -> str:
+    return ", ".join(str(channel.name) for channel in channels[:12]) + (", ..." if channels[12:] else "")

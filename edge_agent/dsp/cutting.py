@@ -1,0 +1,38 @@
+"""Cuts a stream into pieces of one length, wherever its blocks happen to end."""
+
+import numpy as np
+
+from edge_agent.signal import Floats
+
+
+class Cutter:
+    """Takes arrays of shape (any, width) and gives (pieces, length, width)."""
+
+    def __init__(self, length: int) -> None:
+        self.length = length
+        self.held = 0
+        self._parts: list[Floats] = []
+
+    def feed(self, rows: Floats) -> Floats:
+        self.held += len(rows)
+        if self.held < self.length:
+            self._parts.append(rows.copy())
+            return np.empty((0, self.length, rows.shape[1]), np.float32)
+        if self._parts:
+            rows = np.concatenate((*self._parts, rows))
+        pieces, self.held = divmod(self.held, self.length)
+        self._parts = [rows[-self.held :].copy()] if self.held else []
+        return rows[: pieces * self.length].reshape(pieces, self.length, -1)
+
+    def flush(self, at_least: float) -> Floats | None:
+        """Forget what is held, and give it as one short piece if it has `at_least` that many rows."""
+        tail = np.concatenate(self._parts)[None] if self.held >= max(at_least, 1) else None
+        self._parts, self.held = [], 0
+        return tail
+
+
+def centred(pieces: Floats) -> Floats:
+    """(pieces, samples, channels) to contiguous (pieces, channels, samples), without gravity or bias."""
+    by_channel = np.ascontiguousarray(pieces.transpose(0, 2, 1))
+    means = np.add.reduce(by_channel, axis=2, keepdims=True) / np.float32(by_channel.shape[2])
+    return np.subtract(by_channel, means, dtype=np.float32)

@@ -1,0 +1,48 @@
+"""Vibration severity: velocity RMS, integrated frequency by frequency."""
+
+import functools
+import math
+
+import numpy as np
+import scipy.fft
+
+from edge_agent.dsp.analyser import SLOW_SHAFT_RPM
+from edge_agent.dsp.bands import hann
+from edge_agent.dsp.conform import UNIT_M_S2
+from edge_agent.dsp.cutting import centred
+from edge_agent.signal import Floats, Stream
+
+TOP_HZ = 1000
+MIN_CYCLES_OF_LOWEST_TONE = 5
+
+
+def velocity_rms_mm_s(span: Floats, stream: Stream, rpm: float | None) -> list[float | None]:
+    """Per channel of (samples, channels), over 10 to 1000 Hz, or from 2 Hz for a slow shaft (ISO 10816-3).
+
+    None where it cannot be known: no unit, too low a rate, or too short a span.
+    """
+    low_hz = 2 if rpm is not None and rpm < SLOW_SHAFT_RPM else 10
+    rate_hz = stream.rate_hz or 0.0
+    if (
+        rate_hz < 2 * TOP_HZ
+        or len(span) * low_hz < MIN_CYCLES_OF_LOWEST_TONE * rate_hz
+        or not any(channel.unit for channel in stream.channels)
+    ):
+        return [None] * len(stream.channels)
+    weights = _integration_weights(len(span), rate_hz, low_hz)
+    spectrum = scipy.fft.rfft(centred(span[None])[0] * hann(len(span)))[:, : len(weights)]
+    squares = (np.abs(spectrum) ** 2 @ weights).tolist()
+    return [
+        1000 * UNIT_M_S2[channel.unit] * math.sqrt(square) if channel.unit else None
+        for channel, square in zip(stream.channels, squares, strict=True)
+    ]
+
+
+@functools.lru_cache(maxsize=32)
+def _integration_weights(samples: int, rate_hz: float, low_hz: float) -> Floats:
+    step_hz = rate_hz / samples
+    bins_hz = step_hz * np.arange(min(int(TOP_HZ / step_hz) + 1, samples // 2) + 1)
+    # The taper spreads a tone over its neighbours; one bin of margin keeps a tone on the edge whole.
+    inside = bins_hz > low_hz - 1.01 * step_hz
+    # That spread has a variance of a third of a bin squared, which would inflate the mean of 1/f².
+    return (inside / ((2 * np.pi) ** 2 * (bins_hz**2 + step_hz**2))).astype(np.float32)

@@ -1,0 +1,222 @@
+"""Collects the features of recordings, and chooses the front end that suits them."""
+
+import statistics
+from dataclasses import dataclass, field
+
+import msgspec
+import numpy as np
+
+from edge_agent.dsp.analyser import Analyser, Batch
+from edge_agent.dsp.bands import pool
+from edge_agent.dsp.envelope import EnvelopeMean, envelope_spectrum
+from edge_agent.dsp.frontend import (
+    MIN_SLICE_SAMPLES,
+    SLICE_S,
+    FrontEnd,
+    SignalFrontEnd,
+    Spacing,
+    TableFrontEnd,
+    design_front_end,
+)
+from edge_agent.dsp.health import Flaw, Symptom
+from edge_agent.errors import StethosError
+from edge_agent.facts import Facts
+from edge_agent.model.features import FeatureRecording, FeatureSet
+from edge_agent.monitor.reference import EnvelopeBaseline
+from edge_agent.signal import Block, Floats, Gap, Stream
+
+ENOUGH_WINDOWS = 20
+MIN_SHORTENED_SLICE_S = 0.25
+# Peaks of steady noise differ by about 2 dB from one second to the next. More means that the machine works
+# in strokes, and a window must be long enough to hold a whole cycle.
+INTERMITTENT_DB = 4.0
+LONG_WINDOWS = (10, 8, 6, 5, 4, 3, 2)
+ENVELOPES_PER_DOUBLING = 8
+
+
+@dataclass
+class _Stretch:
+    """Unbroken features of one recording."""
+
+    name: str
+    features: list[Floats] = field(default_factory=list)
+    times_s: list[float] = field(default_factory=list)
+
+
+class FeatureCollector:
+    """Give it a `front_end` to match a model. Otherwise it designs one, at `rate_hz` or the first block's."""
+
+    def __init__(
+        self,
+        facts: Facts,
+        *,
+        front_end: FrontEnd | None = None,
+        spacing: Spacing = Spacing.MEL,
+        rate_hz: float | None = None,
+    ) -> None:
+        self.seconds = 0.0
+        self.first_flaw: tuple[str, int, Symptom] | None = None
+        self._facts = facts
+        self._front_end = front_end
+        self._window_is_fixed = front_end is not None
+        self._spacing = spacing
+        self._rate_hz = rate_hz
+        self._waiting: list[Block | Gap] = []
+        self._analyser: Analyser | None = None
+        self._stretches = [_Stretch("")]
+        self._end_s = 0.0
+        self._envelopes = EnvelopeMean()
+        self._spans_seen = 0
+
+    def feed(self, item: Block | Gap) -> None:
+        if isinstance(item, Block):
+            self.seconds += len(item.samples) / (item.stream.rate_hz or 1)
+        if self._front_end is not None:
+            self._analyse(item)
+            return
+        self._waiting.append(item)
+        if self.seconds >= ENOUGH_WINDOWS * SLICE_S:
+            self._design()
+
+    def finish(self) -> FeatureSet:
+        if self._front_end is None:
+            self._design()
+        self._analyse(Gap())
+        assert self._front_end is not None
+        front_end = self._front_end
+        stretches = [
+            FeatureRecording(each.name, np.concatenate(each.features), np.array(each.times_s))
+            for each in self._stretches
+            if each.times_s
+        ]
+        if isinstance(front_end, SignalFrontEnd) and not self._window_is_fixed:
+            front_end, stretches = _with_best_window(front_end, stretches)
+        return FeatureSet(
+            front_end, _joined(stretches), self._remembered(front_end), self._envelope_baseline()
+        )
+
+    def _design(self) -> None:
+        streams = [item.stream for item in self._waiting if isinstance(item, Block)]
+        if not streams:
+            raise StethosError("There are no samples to learn from", "Give recordings that hold some signal")
+        self._front_end = _design_for(streams[0], self._waiting, self._rate_hz, self._spacing)
+        waiting, self._waiting = self._waiting, []
+        for item in waiting:
+            self._analyse(item)
+
+    def _analyse(self, item: Block | Gap) -> None:
+        if isinstance(item, Gap):
+            self._take(self._analyser.flush() if self._analyser else [])
+            self._break_stretch()
+            return
+        if self._analyser is None or self._analyser.source_stream != item.stream:
+            self._analyse(Gap())
+            self._analyser = Analyser(item.stream, self._front_end, self._facts)
+        self._stretches[-1].name = item.recording or "live"
+        self._take(self._analyser.feed(item))
+
+    def _take(self, batches: list[Batch]) -> None:
+        for batch in batches:
+            ends_s = [start_s + batch.span_s for start_s in batch.starts_s] or [self._end_s]
+            self._end_s = ends_s[-1]
+            if len(batch.features):
+                self._stretches[-1].features.append(batch.features)
+                self._stretches[-1].times_s += [ends_s[span] for span in batch.ending_spans]
+            for span, flaw in zip(batch.spans, batch.flaws, strict=True):
+                if flaw is None:
+                    self._sample_envelope(span)
+                elif flaw.symptom is not Symptom.CLIPPED:
+                    self._note(flaw)
+
+    def _note(self, flaw: Flaw) -> None:
+        assert self._analyser is not None
+        channel = self._analyser.stream.channels[flaw.column].number
+        self.first_flaw = self.first_flaw or (self._stretches[-1].name, channel, flaw.symptom)
+        self._break_stretch()
+
+    def _break_stretch(self) -> None:
+        if self._stretches[-1].times_s:
+            self._stretches.append(_Stretch(self._stretches[-1].name))
+
+    def _sample_envelope(self, span: Floats) -> None:
+        """Ever more sparsely, so that hours of data cost hardly more than minutes."""
+        assert self._analyser is not None
+        self._spans_seen += 1
+        if self._spans_seen % (1 << (self._spans_seen // (2 * ENVELOPES_PER_DOUBLING)).bit_length()):
+            return
+        if envelope := envelope_spectrum(span, self._analyser.stream.rate_hz or 0.0):
+            self._envelopes.add(envelope)
+
+    def _envelope_baseline(self) -> EnvelopeBaseline | None:
+        if (mean := self._envelopes.mean) is None:
+            return None
+        return EnvelopeBaseline(mean.step_hz, (10 * np.log10(mean.power, dtype=np.float64)).round(1).tolist())
+
+    def _remembered(self, front_end: FrontEnd) -> Facts:
+        """Picks are remembered by name where there are names, so that the order of columns never matters."""
+        names = tuple(channel.name for channel in front_end.channels if channel.name)
+        if self._facts.channel and len(names) == len(front_end.channels):
+            return msgspec.structs.replace(self._facts, channel=names)
+        return self._facts
+
+
+def _design_for(
+    stream: Stream, items: list[Block | Gap], rate_hz: float | None, spacing: Spacing
+) -> FrontEnd:
+    if stream.rate_hz is None:
+        return TableFrontEnd(channels=stream.channels)
+    rate_hz = rate_hz or stream.rate_hz
+    stretches_s = [0.0]
+    for item in items:
+        if isinstance(item, Gap):
+            stretches_s.append(0.0)
+        else:
+            stretches_s[-1] += len(item.samples) / (item.stream.rate_hz or 1)
+    # Weighted by length, so that stubs between gaps do not set the slice.
+    typical_s = float(np.quantile(stretches_s, 0.5, weights=stretches_s, method="inverted_cdf"))
+    if typical_s * rate_hz < MIN_SLICE_SAMPLES:
+        raise StethosError(
+            f"The recordings hold only about {typical_s * rate_hz:.0f} unbroken samples each",
+            f"Give recordings of at least {MIN_SLICE_SAMPLES} samples, or use `train --label` for a table",
+        )
+    shortest_s = max(MIN_SHORTENED_SLICE_S, 2 * MIN_SLICE_SAMPLES / rate_hz)
+    slice_s = min(typical_s, max(sum(stretches_s) / ENOUGH_WINDOWS, shortest_s))
+    return design_front_end(rate_hz, stream.channels, recording_s=slice_s, spacing=spacing)
+
+
+def _with_best_window(
+    front_end: SignalFrontEnd, stretches: list[FeatureRecording]
+) -> tuple[SignalFrontEnd, list[FeatureRecording]]:
+    peaks = np.r_[tuple(group.features for group in front_end.groups() if group.kind == "peak")]
+    jumps_db = [
+        jump
+        for each in stretches
+        for jump in np.sqrt(np.mean(np.diff(each.features[:, peaks], axis=0) ** 2, axis=1))
+    ]
+    if not jumps_db or statistics.median(jumps_db) < INTERMITTENT_DB:
+        return front_end, stretches
+    lengths = np.array([len(each.features) for each in stretches])
+    for slices in LONG_WINDOWS:
+        counts = lengths // slices
+        if counts.sum() >= ENOUGH_WINDOWS and slices * counts.sum() >= 0.8 * lengths.sum():
+            pooled = [_pooled(front_end, each, slices) for each in stretches if len(each.features) >= slices]
+            return msgspec.structs.replace(front_end, slices_per_window=slices), pooled
+    return front_end, stretches
+
+
+def _pooled(front_end: SignalFrontEnd, stretch: FeatureRecording, slices: int) -> FeatureRecording:
+    count = len(stretch.features) // slices
+    windows = pool(front_end, stretch.features[: count * slices].reshape(count, slices, -1))
+    return FeatureRecording(stretch.name, windows, stretch.times_s[slices - 1 :: slices])
+
+
+def _joined(stretches: list[FeatureRecording]) -> list[FeatureRecording]:
+    by_name: dict[str, list[FeatureRecording]] = {}
+    for stretch in stretches:
+        by_name.setdefault(stretch.name, []).append(stretch)
+    return [
+        FeatureRecording(
+            name, np.concatenate([p.features for p in parts]), np.concatenate([p.times_s for p in parts])
+        )
+        for name, parts in by_name.items()
+    ]

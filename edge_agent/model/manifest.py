@@ -1,0 +1,45 @@
+"""A bundle's manifest: everything about a model that is not in its ONNX file."""
+
+import msgspec
+
+from edge_agent.dsp.frontend import FrontEnd
+from edge_agent.facts import Facts
+
+FORMAT_VERSION = 1
+
+
+class SelfTest(msgspec.Struct, frozen=True):
+    """What this install must reproduce: the features of a test signal, and the score of a test window."""
+
+    signal_features: list[float]
+    window: list[float]
+    score: float
+
+
+class Rehearsal(msgspec.Struct, frozen=True):
+    """Healthy data that the model had not seen, replayed through the monitor."""
+
+    false_alarms: int
+    hours: float
+    most_per_hour: float  # the 95% upper bound on the false-alarm rate
+
+    def __str__(self) -> str:
+        watched = f"{self.hours:.1f} h" if self.hours >= 1 else f"{self.hours * 60:.1f} min"
+        return (
+            f"{self.false_alarms} false alarm(s) in {watched} of held-out healthy data; "
+            f"that much data bounds the rate below {self.most_per_hour:.3g} an hour (95%)"
+        )
+
+
+class Manifest(msgspec.Struct, frozen=True, kw_only=True):
+    """Scores are calibrated so that `score_limit` is the edge of healthy."""
+
+    format_version: int = FORMAT_VERSION
+    method: str
+    front_end: FrontEnd
+    facts: Facts
+    faults: tuple[str, ...]
+    score_limit: float = 1.0
+    sha256: str
+    self_test: SelfTest
+    rehearsal: Rehearsal | None = None

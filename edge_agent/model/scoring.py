@@ -1,0 +1,74 @@
+"""Scoring with ONNX Runtime.
+
+The graph takes `features` (windows, features) and gives `score`, `mode`, `residual` and `deviation`, as
+`Verdict` describes them. A trained model also gives `fault`: an index into the manifest's faults, or -1.
+Its metadata holds the `Reference` as JSON.
+"""
+
+import math
+import os
+
+import msgspec
+import onnxruntime
+
+from edge_agent.dsp.frontend import FrontEnd, SignalFrontEnd
+from edge_agent.model.stops import is_quiet, levels_db
+from edge_agent.monitor.reference import NORMAL, STOPPED, UNKNOWN, Reference, Verdict
+from edge_agent.signal import Floats
+
+SCORE_LIMIT = 1.0
+MAX_SCORE = 1e6
+# A machine at rest hears its neighbours, so a learned stop is given more room than a running mode.
+STOPPED_SCORE_LIMIT = 2.0
+# The graph gathers a matrix for each window. This bounds the floats that one call gathers.
+MAX_GATHERED = 1 << 18
+
+
+class Scorer:
+    """It holds no state between calls, so machines may share one."""
+
+    def __init__(self, graph: bytes, front_end: FrontEnd, faults: tuple[str, ...]) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        options.log_severity_level = 4
+        options.enable_cpu_mem_arena = False
+        # The hash covers this one file, so weights kept in any other must not load.
+        options.add_session_config_entry("session.model_external_initializers_file_folder_path", os.devnull)
+        self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+        metadata = self._session.get_modelmeta().custom_metadata_map
+        self.reference = msgspec.json.decode(metadata["reference"], type=Reference)
+        self.front_end = front_end
+        self.faults = faults
+        self._outputs = ["score", "mode", "residual", "deviation", *(["fault"] if faults else [])]
+        self._batch = max(MAX_GATHERED // front_end.feature_count**2, 1)
+
+    def score(self, features: Floats) -> list[Verdict]:
+        verdicts = []
+        for first in range(0, len(features), self._batch):
+            verdicts += self._score_batch(features[first : first + self._batch])
+        return verdicts
+
+    def _score_batch(self, features: Floats) -> list[Verdict]:
+        scores, modes, residuals, deviations, *named = self._session.run(
+            self._outputs, {"features": features}
+        )
+        faults = named[0].tolist() if named else [-1] * len(features)
+        verdicts = []
+        for row, (score, mode) in enumerate(zip(scores.tolist(), modes.tolist(), strict=True)):
+            # NaN compares as below any limit, and would pass for healthy.
+            bounded = min(score, MAX_SCORE) if math.isfinite(score) else MAX_SCORE
+            label = self._label(features[row : row + 1], bounded, mode, faults[row])
+            verdicts.append(Verdict(bounded, label, mode, residuals[row], deviations[row]))
+        return verdicts
+
+    def _label(self, window: Floats, score: float, mode: int, fault: int) -> str:
+        at_rest = self.reference.modes[mode].stopped
+        if at_rest and score <= STOPPED_SCORE_LIMIT:
+            return STOPPED
+        if score <= SCORE_LIMIT:
+            return NORMAL
+        if isinstance(self.front_end, SignalFrontEnd):
+            levels = levels_db(self.front_end, window)[0].tolist()
+            if is_quiet(levels, self.reference.running_levels_db):
+                return STOPPED
+        return self.faults[fault] if fault >= 0 else UNKNOWN

@@ -1,0 +1,60 @@
+"""An on-delay, a longer off-delay and a deadband: what keeps an alarm from chattering."""
+
+from typing import NamedTuple
+
+import msgspec
+
+from edge_agent.monitor.events import Severity
+
+# A good observation takes back only part of a bad one, so that a flickering cause still adds up.
+LEAK = 0.5
+
+
+class Delays(NamedTuple):
+    """One observation counts for at most `most_s`, so that snapshots far apart must still agree."""
+
+    raise_after_s: float
+    clear_after_s: float
+    most_s: float
+
+
+class Latch(msgspec.Struct):
+    """`severity` only rises while the cause holds, and falls to None when it has gone."""
+
+    severity: Severity | None = None
+    present_s: float = 0.0
+    critical_s: float = 0.0
+    calm_s: float = 0.0
+
+    def observe(self, seen: Severity | None, elapsed_s: float, delays: Delays, *, calm: bool = True) -> None:
+        """An observation with nothing `seen` that is not `calm` either lies in the deadband."""
+        if seen is None and self.severity is None and not self.present_s:
+            return
+        weight_s = min(elapsed_s, delays.most_s)
+        self.present_s = _moved(self.present_s, seen is not None, weight_s, delays)
+        self.critical_s = _moved(self.critical_s, seen is Severity.CRITICAL, weight_s, delays)
+        self.calm_s = self.calm_s + weight_s if seen is None and calm else 0.0
+        if seen is Severity.CRITICAL and self.critical_s >= delays.raise_after_s:
+            self.severity = Severity.CRITICAL
+        elif seen and self.present_s >= delays.raise_after_s:
+            self.severity = self.severity or Severity.WARNING
+        elif self.calm_s >= delays.clear_after_s:
+            self.severity, self.present_s, self.critical_s, self.calm_s = None, 0.0, 0.0, 0.0
+
+
+def _moved(total_s: float, rising: bool, weight_s: float, delays: Delays) -> float:
+    return min(total_s + weight_s, delays.raise_after_s) if rising else max(total_s - LEAK * weight_s, 0.0)
+
+
+class Pace:
+    """The time between observations. Each counts for a second at least, even if its clock is off."""
+
+    def __init__(self, first_s: float | None) -> None:
+        self._first_s = first_s or 0.0
+        self._last_s: float | None = None
+
+    def elapsed_s(self, time_s: float, duration_s: float) -> float:
+        since_s = self._first_s if self._last_s is None else time_s - self._last_s
+        self._last_s = time_s
+        # Rounded, so that float error in a time stamp never moves an event by a window.
+        return round(max(since_s, duration_s, 1.0), 1)

@@ -1,0 +1,1 @@
+"""Work on recordings rather than live streams: extracting features, replaying, evaluating, reporting."""

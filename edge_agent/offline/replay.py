@@ -1,0 +1,116 @@
+"""Runs recordings through the real pipeline, as one timeline of one machine."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+
+import msgspec
+
+from edge_agent.dsp.health import Symptom
+from edge_agent.errors import StethosError
+from edge_agent.facts import NOT_TOLD, Facts
+from edge_agent.model.bundle import Model
+from edge_agent.model.scoring import MAX_SCORE
+from edge_agent.monitor.events import Event
+from edge_agent.monitor.reference import NORMAL, STOPPED, UNKNOWN
+from edge_agent.monitor.settings import AlarmSettings
+from edge_agent.offline.extraction import FLAW_REPAIRS
+from edge_agent.pipeline import Pipeline, Reading
+from edge_agent.signal import Block, Gap
+from edge_agent.sources.recordings import timeline
+
+
+class RecordingResult(msgspec.Struct, frozen=True, tag="recording"):
+    """It depends on the recording and the model alone. Without a model there is no score."""
+
+    recording: str
+    score: float | None
+    label: str
+    windows: int
+    velocity_rms_mm_s: float | None
+
+
+class Tally:
+    """Sums up the windows of one recording, in constant memory."""
+
+    def __init__(self) -> None:
+        self._labels: Counter[str] = Counter()
+        # Scores add up as logarithms, so that one bang does not outweigh the rest of a recording.
+        self._log_scores = 0.0
+        self._velocity_squares = 0.0
+        self._velocities = 0
+
+    def add(self, label: str, score: float | None, velocity_mm_s: float | None = None) -> None:
+        self._labels[label] += 1
+        if label != STOPPED:
+            self._log_scores += math.log(max(score or 0.0, 1e-6))
+        if velocity_mm_s is not None:
+            self._velocity_squares += velocity_mm_s**2
+            self._velocities += 1
+
+    @property
+    def windows(self) -> int:
+        return self._labels.total()
+
+    def result(self, recording: str, score_limit: float | None) -> RecordingResult:
+        running = self.windows - self._labels[STOPPED]
+        # A stop is not a fault, so it ranks with the healthy rather than by its distance from them.
+        score = math.exp(self._log_scores / running) if running else 0.0
+        suspects = Counter(
+            {label: count for label, count in self._labels.items() if label not in (NORMAL, STOPPED)}
+        )
+        if 2 * running < self.windows:
+            label = STOPPED
+        elif score_limit is None or score <= score_limit:
+            label = NORMAL
+        else:
+            label = suspects.most_common(1)[0][0] if suspects else UNKNOWN
+        velocity = (
+            round(math.sqrt(self._velocity_squares / self._velocities), 3) if self._velocities else None
+        )
+        return RecordingResult(recording, score_limit and round(score, 5), label, self.windows, velocity)
+
+
+class Replay:
+    def __init__(self, machine: str, model: Model | None, facts: Facts, alarms: AlarmSettings) -> None:
+        self.pipeline = Pipeline(machine, model=model, facts=facts, alarms=alarms)
+        self._model = model
+        self._facts = facts
+        self.on_reading: Callable[[Reading], None] = lambda reading: None
+
+    def run(self, paths: list[str]) -> Iterator[Event | RecordingResult]:
+        """Each recording's events as they happen, and then its result."""
+        remembered = self._model.manifest.facts if self._model else NOT_TOLD
+        rows = bool(self._model and self._model.rows)
+        for recording, items in timeline(paths, self._facts, remembered=remembered, rows=rows):
+            with StethosError.about(recording.path):
+                yield from self._play(recording.path, items)
+
+    def _play(self, path: str, items: Iterable[Block | Gap]) -> Iterator[Event | RecordingResult]:
+        tally, flat_spans = Tally(), 0
+        for item in items:
+            readings, events, flaws = self.pipeline.feed(item)
+            for symptom, column in flaws:
+                flat_spans += symptom is Symptom.FLAT
+                if symptom is Symptom.NOT_FINITE and not (self._model and self._model.rows):
+                    channel = self.pipeline.channels[column].number
+                    raise StethosError(f"channel {channel} {symptom.value}", FLAW_REPAIRS[symptom])
+            for reading in readings:
+                tally.add(reading.label, reading.score, reading.velocity_mm_s)
+                self.on_reading(reading)
+            for event in events:
+                yield msgspec.structs.replace(event, replay=True)
+        yield self._result(path, tally, flat_spans)
+
+    def _result(self, path: str, tally: Tally, flat_spans: int) -> RecordingResult:
+        front_end = self.pipeline.front_end
+        window_s = front_end.window_s if front_end else 1.0
+        if flat_spans > tally.windows * max(window_s, 1.0):
+            # A dead sensor must never pass for a healthy machine.
+            return RecordingResult(path, self._model and MAX_SCORE, UNKNOWN, tally.windows, None)
+        if not tally.windows:
+            need = f"one window of {window_s:.3g} s without a gap" if window_s else "one whole row"
+            raise StethosError(
+                f"it is too short to score, which takes {need}", "Record for longer, or leave it out"
+            )
+        return tally.result(path, self._model and self._model.manifest.score_limit)
