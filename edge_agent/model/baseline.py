@@ -15,6 +15,7 @@ from edge_agent.monitor.reference import EnvelopeBaseline, Mode, Reference
 from edge_agent.signal import Floats
 
 FOLDS = 5
+NORMAL_99TH_PERCENTILE = 2.33
 # No band is trusted to repeat more closely than this: a sensor's gain alone wanders as much.
 SIGNAL_NOISE_FLOOR_DB = 0.25
 TABLE_NOISE_FLOOR = 0.05
@@ -91,9 +92,9 @@ def fit_baseline(front_end: FrontEnd, healthy: Floats, stopped: Floats | None = 
 
 
 def healthy_limit(held_out_scores: NDArray[np.floating]) -> float:
-    """The 99th percentile, unless knocks and voices in the healthy data stretch that past a robust fence."""
-    median, upper, top = np.quantile(held_out_scores, [0.5, 0.84, 0.99])
-    return float(np.clip(median + 2.5 * (upper - median), min(top, 1.25 * median), top))
+    """The 99th percentile of a log-normal fit, which minutes of data can estimate and a knock barely moves."""
+    logs = np.log(np.maximum(held_out_scores, 1e-6))
+    return float(np.exp(np.median(logs) + NORMAL_99TH_PERCENTILE * logs.std()))
 
 
 def _calibrated_whitener(front_end: FrontEnd, windows: Matrix, floor: float) -> Matrix:
@@ -101,7 +102,8 @@ def _calibrated_whitener(front_end: FrontEnd, windows: Matrix, floor: float) -> 
     distances = np.array([_held_out_distances(windows[:, group], floor) for group in groups])
     # A group that never varies still needs a limit: one noise floor.
     limits = np.array([max(healthy_limit(row), 1.0) for row in distances])
-    limits *= max(healthy_limit((distances / limits[:, None]).max(axis=0)), 1.0)
+    # With many groups, one or another is more often past its own limit.
+    limits *= np.clip(np.quantile((distances / limits[:, None]).max(axis=0), 0.95), 1.0, None)
     blocks = len(front_end.channels) if isinstance(front_end, SignalFrontEnd) else 1
     width = windows.shape[1] // blocks
     whitener = np.zeros((blocks, width, width))

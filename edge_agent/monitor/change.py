@@ -2,9 +2,11 @@
 
 It is, when most of the last half minute (or five of seven snapshots) agrees on one of these:
 
-- a *step*: a sudden, steady move away from every known mode, louder or quieter;
+- a *step*: a sudden move away from every known mode, louder or quieter;
 - *growth*: a broad band at twice its healthy level, however slowly it got there;
 - a *known fault* that the model names.
+
+A change that will not hold still, as with a voice or a run-up, must last three minutes longer.
 
 Other slow change is drift. It is followed, so that a step is measured from where the machine lately was.
 Growth is always measured from the frozen baseline, so following drift never absorbs wear.
@@ -26,20 +28,25 @@ from edge_agent.signal import Floats
 MEMORY_S = 30.0
 MEMORY_WINDOWS = 7
 AGREEMENT = 0.7
-# The memory is the on-delay.
-DELAYS = Delays(raise_after_s=0.0, clear_after_s=60.0, most_s=10.0)
+# For a steady change, the memory is the on-delay.
+DELAYS = Delays(raise_after_s=0.0, clear_after_s=60.0, most_s=4.0)
+ERRATIC_DELAYS = Delays(raise_after_s=180.0, clear_after_s=60.0, most_s=60.0)
 DEADBAND = 0.7
 # Some faults show at one speed only, so calm in another mode is weak evidence of a repair.
 OTHER_MODE_WEIGHT = 0.2
 
-STEP_LIMIT = 1.0
+# A median has lost the noise of single windows, so its limit lies a little inside theirs.
+STEP_LIMIT = 0.85
+# Healthy windows scatter by less than 1 about their median.
+STEADY_SCATTER = 1.25
 # In dB, or a table's standard deviations. Very steady data would otherwise alarm on changes nobody can find.
 MIN_STEP = 2.0
 GROWTH_LIMIT = 6.0
-CRITICAL_GROWTH = 14.0
+CRITICAL_GROWTH = 10.0
 BROAD_BANDS = 3
 DRIFT_TIME_S = 600.0
 DRIFT_WINDOWS = 30
+MAX_FOLLOWED_SCORE = 100.0
 
 
 class Cause(StrEnum):
@@ -58,6 +65,7 @@ class Change(NamedTuple):
     excess: Floats
     step: float
     growth: float
+    steady: bool
 
 
 class ChangeState(msgspec.Struct):
@@ -100,17 +108,19 @@ class ChangeJudge:
         weight_s = min(elapsed_s, MEMORY_S / MEMORY_WINDOWS)
         self._remember(_Window(weight_s, verdict.score > self._factor, verdict, novelty))
         latch = self.state.latch
-        seen, calm = self._judge() if self._suspect_s >= AGREEMENT * MEMORY_S else (None, None)
-        if seen:
-            self.state.alarm_modes.add(verdict.mode)
-        if calm is None:
-            calm = self._suspect_s <= (1 - AGREEMENT) * self._recent_s
-        if self.state.alarm_modes and verdict.mode not in self.state.alarm_modes:
-            latch.observe(seen, OTHER_MODE_WEIGHT * min(elapsed_s, DELAYS.most_s), DELAYS, calm=calm)
+        seen, calm = None, self._suspect_s <= (1 - AGREEMENT) * self._recent_s
+        if self._suspect_s >= AGREEMENT * MEMORY_S:
+            seen, calm = self._judge()
+        if seen and self.change:
+            self.state.alarm_modes.add(self.change.mode)
+            latch.observe(seen, elapsed_s, DELAYS if self.change.steady else ERRATIC_DELAYS)
+        elif latch.severity:
+            elsewhere = self.state.alarm_modes and verdict.mode not in self.state.alarm_modes
+            calm_s = min(elapsed_s, DELAYS.most_s) * (OTHER_MODE_WEIGHT if elsewhere else 1)
+            latch.observe(None, calm_s, DELAYS, calm=calm)
         else:
-            latch.observe(seen, elapsed_s, DELAYS, calm=calm)
-        if latch.severity is None:
             self.state.alarm_modes.clear()
+            latch.observe(None, elapsed_s, ERRATIC_DELAYS)
             self._follow(verdict, novelty, elapsed_s)
 
     def _remember(self, window: _Window) -> None:
@@ -124,11 +134,12 @@ class ChangeJudge:
 
     def _follow(self, verdict: Verdict, novelty: Floats, elapsed_s: float) -> None:
         rate = min(elapsed_s / DRIFT_TIME_S, 1 / DRIFT_WINDOWS)
+        if verdict.score >= MAX_FOLLOWED_SCORE:
+            return
         if verdict.score > 1:
             # A shout must pull no harder than an ordinary window does.
             rate /= max(float(self._size(novelty)), 1.0)
-        if np.isfinite(rate):
-            self._drift[verdict.mode] += np.float32(rate) * novelty
+        self._drift[verdict.mode] += np.float32(rate) * novelty
 
     def _judge(self) -> tuple[Severity | None, bool]:
         """The severity that the recent windows show, and whether they lie clear of the deadband."""
@@ -154,18 +165,17 @@ class ChangeJudge:
         novelties = np.array([window.novelty for window in windows])
         shift = _median(novelties)
         step = float(self._size(shift))
-        # Voices and run-ups keep moving, so they scatter more widely than their median has shifted.
-        if np.abs(residual).max() < MIN_STEP * self._factor or _median(self._size(novelties - shift)) > step:
-            step = 0.0
+        scatter = float(_median(self._size(novelties - shift)))
         label, votes = Counter(verdict.label for verdict in verdicts).most_common(1)[0]
         return Change(
             score=float(_median(np.array([verdict.score for verdict in verdicts], np.float32))),
-            mode=verdicts[-1].mode,
+            mode=Counter(verdict.mode for verdict in verdicts).most_common(1)[0][0],
             fault=label if label not in (NORMAL, UNKNOWN) and votes >= AGREEMENT * len(verdicts) else None,
             residual=residual,
             excess=np.maximum(np.abs(residual) - headroom[-1], 0),
-            step=step,
+            step=step if np.abs(residual).max() >= MIN_STEP * self._factor else 0.0,
             growth=self._broad_rise(rises),
+            steady=scatter < max(STEADY_SCATTER, step / 2),
         )
 
     def _size(self, deviations: Floats) -> Floats:
