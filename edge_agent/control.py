@@ -4,7 +4,7 @@ Every view is a frozen struct that msgspec can encode. Times named `_s` are Unix
 """
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, Protocol
+from typing import Annotated, Literal, Protocol
 
 import msgspec
 from msgspec import Meta
@@ -12,6 +12,7 @@ from msgspec import Meta
 from edge_agent.errors import StethosError
 from edge_agent.monitor.events import AlarmKind, AlarmStatus, Event, MachineState
 from edge_agent.monitor.settings import VelocityLimits
+from edge_agent.pipeline import ChannelSpectra
 from edge_agent.store.history import Point
 
 MAX_SHELF_S = 30 * 86_400
@@ -177,8 +178,8 @@ class Control(Protocol):
 
     def machine(self, name: str) -> MachineDetail: ...
 
-    def spectra(self, name: str) -> Any:
-        """The pipeline's live spectrum, baseline, envelope spectrum and defect lines."""
+    def spectra(self, name: str) -> list[ChannelSpectra]:
+        """For each channel: the live spectrum, baseline, envelope spectrum and defect lines."""
 
     def spectrogram(self, name: str) -> list[Spectrogram]:
         """One for each channel."""

@@ -6,7 +6,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
-from edge_agent.control import MachineSummary
+from edge_agent.control import AgentStatus, MachineSummary
 from edge_agent.monitor.events import AlarmStatus, MachineState, Phase, Transition, moment
 
 
@@ -32,6 +32,14 @@ class Metrics(msgspec.Struct, frozen=True, kw_only=True):
     dropped_samples: Annotated[int, Meta(description="Samples that went stale before they were scored")]
 
 
+class Health(msgspec.Struct, frozen=True, kw_only=True):
+    """The agent's own condition, retained. It holds only while the status topic says online."""
+
+    ok: bool
+    problems: Annotated[tuple[str, ...], Meta(description="What is wrong with the disk, a reload or a model")]
+    events_lost: Annotated[int, Meta(description="Events that the outbox has ever had to give up")]
+
+
 def alarm_state(machine: str, status: AlarmStatus) -> AlarmState:
     by_phase = {
         Phase.UNACKNOWLEDGED: Transition.RAISED,
@@ -45,3 +53,7 @@ def alarm_state(machine: str, status: AlarmStatus) -> AlarmState:
 def metrics(summary: MachineSummary, time_s: float) -> Metrics:
     shared = {name: getattr(summary, name) for name in Metrics.__struct_fields__ if hasattr(summary, name)}
     return Metrics(machine=summary.name, time=moment(time_s), **shared)
+
+
+def health(status: AgentStatus) -> Health:
+    return Health(ok=not status.problems, problems=status.problems, events_lost=status.events_lost)

@@ -38,6 +38,10 @@ AND episode NOT IN (SELECT episode FROM labels WHERE machine = ?1)
 """
 
 
+class AlreadyRunningError(StethosError):
+    pass
+
+
 class Baselines(msgspec.Struct, frozen=True):
     """Which model a machine uses. A name is that of a model learned live; None is the config's model."""
 
@@ -118,6 +122,10 @@ class StateStore:
         saved = dict(self.database.read("SELECT episode, label FROM labels WHERE machine = ?", machine))
         return saved | {key[1]: label for key, label in self._unsaved.labels.items() if key[0] == machine}
 
+    def labelled_episodes(self) -> list[str]:
+        """Of all machines, as last committed."""
+        return [episode for (episode,) in self.database.read("SELECT episode FROM labels")]
+
     def set_label(self, machine: str, episode: str, label: str) -> None:
         self._unsaved.labels[machine, episode] = label
 
@@ -144,6 +152,11 @@ class StateStore:
             self._unsaved, self.trouble = _Unsaved(), None
 
 
+def learned_models(state_dir: Path, machine: str) -> Path:
+    """The folder that holds the models named in a machine's `Baselines`."""
+    return state_dir / "models" / machine
+
+
 @contextmanager
 def locked(state_dir: Path) -> Iterator[None]:
     """Creates the folder and holds it against a second agent. The lock dies with the process."""
@@ -167,7 +180,7 @@ def _lock(folder: int, state_dir: Path) -> None:
     try:
         fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
-        raise StethosError(
+        raise AlreadyRunningError(
             f"Another agent is already running on {state_dir}",
             "Stop it, or give this one its own `state_dir`",
         ) from None

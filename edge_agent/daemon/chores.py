@@ -1,0 +1,68 @@
+"""Slow work, kept off the scoring loop."""
+
+import logging
+import queue
+import sqlite3
+import threading
+from collections.abc import Callable
+
+from edge_agent.errors import StethosError
+
+MAX_WAITING_BYTES = 128_000_000
+CHORE_OVERHEAD_BYTES = 10_000
+
+log = logging.getLogger(__name__)
+
+
+class Chores:
+    """One thread that does chores in turn. `troubles` says why the last chore of each kind failed.
+
+    Unlike an executor's thread, this one cannot keep the process from ending while a disk hangs.
+    """
+
+    def __init__(self, name: str) -> None:
+        self.troubles: dict[str, str] = {}
+        self._waiting: queue.SimpleQueue[tuple[str, Callable[[], object], int] | None] = queue.SimpleQueue()
+        self._added_bytes = self._done_bytes = 0
+        self._thread = threading.Thread(target=self._run, name=name, daemon=True)
+        self._thread.start()
+
+    @property
+    def idle(self) -> bool:
+        return self._added_bytes == self._done_bytes
+
+    def add(self, kind: str, chore: Callable[[], object], size_bytes: int = 0) -> None:
+        """`kind` completes "Stethos cannot ...". `size_bytes` is the memory that the chore holds on to."""
+        if self._added_bytes - self._done_bytes > MAX_WAITING_BYTES:
+            self.troubles[kind] = f"Stethos cannot {kind}: too much is waiting for the disk."
+            return
+        self._added_bytes += size_bytes + CHORE_OVERHEAD_BYTES
+        self._waiting.put((kind, chore, size_bytes + CHORE_OVERHEAD_BYTES))
+
+    def finish(self, timeout_s: float) -> None:
+        self._waiting.put(None)
+        self._thread.join(timeout_s)
+
+    def _run(self) -> None:
+        while job := self._waiting.get():
+            self._do(*job)
+            del job
+
+    def _do(self, kind: str, chore: Callable[[], object], size_bytes: int) -> None:
+        try:
+            chore()
+        except Exception as error:
+            self.troubles[kind] = f"Stethos cannot {kind}: {explain(error)}"
+        else:
+            self.troubles.pop(kind, None)
+        self._done_bytes += size_bytes
+
+
+def explain(error: Exception) -> str:
+    """One sentence or two. An error that nobody foresaw is logged with its traceback."""
+    if isinstance(error, StethosError):
+        return str(error)
+    if isinstance(error, OSError | sqlite3.Error):
+        return f"{getattr(error, 'strerror', None) or error}. Check the disk's free space and permissions."
+    log.error("Unexpected error", exc_info=error)
+    return f"{error!r}. This is a fault in Stethos; the log has the details."

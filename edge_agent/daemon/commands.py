@@ -1,0 +1,102 @@
+"""What each command does to a machine. These run on the scoring loop."""
+
+import logging
+import time
+
+import msgspec
+
+from edge_agent.control import (
+    Acknowledge,
+    AlarmCommand,
+    Command,
+    LabelAlarm,
+    LearnBaseline,
+    RevertBaseline,
+    Shelve,
+    UnknownError,
+    Unshelve,
+)
+from edge_agent.daemon.fleet import Fleet
+from edge_agent.daemon.machine import Machine
+from edge_agent.errors import StethosError
+from edge_agent.monitor.events import AlarmKind, Event, Transition
+from edge_agent.store.state import StateStore
+
+MAX_COMMAND_BYTES = 16_000
+
+log = logging.getLogger(__name__)
+
+
+def obey(fleet: Fleet, name: str, command: Command) -> list[Event]:
+    """By the time it returns, the outcome is on the disk."""
+    machine, events = fleet[name], []
+    match command:
+        case LearnBaseline():
+            machine.choice.learn(command.seconds)
+            log.info("%s: learning a baseline from the next %g s of signal", name, command.seconds)
+        case RevertBaseline():
+            machine.choice.revert()
+            log.info("%s: back on its earlier model", name)
+        case _:
+            events = _act_on_alarm(machine, command, fleet.ledger.state)
+    fleet.refresh(machine)
+    fleet.ledger.enter(machine, events)
+    fleet.ledger.commit()
+    return events
+
+
+def obey_message(fleet: Fleet, name: str, payload: bytes) -> None:
+    """MQTT has no way back to the sender, so a refusal goes to the log."""
+    try:
+        obey(fleet, name, msgspec.json.decode(payload, type=AlarmCommand))
+    except (StethosError, msgspec.DecodeError, UnicodeError) as error:
+        log.warning("%s: a command over MQTT was refused: %.300r", name, str(error))
+
+
+def _act_on_alarm(machine: Machine, command: AlarmCommand, state: StateStore) -> list[Event]:
+    pipeline, time_s = machine.pipeline, time.time()
+    match command:
+        case Acknowledge():
+            kinds = [command.alarm] if command.alarm else list(AlarmKind)
+            if events := [
+                each for kind in kinds for each in pipeline.acknowledge(kind, time_s, command.note)
+            ]:
+                return events
+            which = f"{command.alarm} alarm" if command.alarm else "alarm"
+            raise StethosError(
+                f"No {which} of {machine.name} awaits an acknowledgement", "See `stethos status`"
+            )
+        case Shelve():
+            return pipeline.shelve(command.alarm, time_s, command.for_s, command.note)
+        case Unshelve():
+            if events := pipeline.unshelve(command.alarm, time_s, command.note):
+                return events
+            raise StethosError(
+                f"The {command.alarm} alarm of {machine.name} is not shelved", "See `stethos status`"
+            )
+        case LabelAlarm():
+            return [_label(machine, command, state, time_s)]
+
+
+def _label(machine: Machine, command: LabelAlarm, state: StateStore, time_s: float) -> Event:
+    """The pipeline knows only an alarm's latest episode. The journal knows the earlier ones."""
+    episode = command.episode or machine.pipeline.alarms[command.alarm].episode
+    findings = (Transition.RAISED, Transition.ESCALATED)
+    told = [
+        each for each in state.journal(machine.name) if each.episode == episode and each.state in findings
+    ]
+    if not told:
+        which = "such alarm" if command.episode else f"{command.alarm} alarm"
+        raise UnknownError(f"{machine.name} has had no {which}", "See its alarms on the page")
+    finding, label = told[-1], command.label.strip()
+    (labelled,) = machine.pipeline.label(finding.alarm, time_s, label, command.note)
+    state.set_label(machine.name, finding.episode, label)
+    return msgspec.structs.replace(
+        finding,
+        id=labelled.id,
+        time=labelled.time,
+        recording=None,
+        state=labelled.state,
+        message=labelled.message,
+        evidence=finding.evidence | {"label": label} | ({"note": command.note} if command.note else {}),
+    )

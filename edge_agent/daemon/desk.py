@@ -1,0 +1,115 @@
+"""The running agent's `Control`. Each request is answered on the scoring loop, between two blocks."""
+
+import sqlite3
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeVar
+
+from edge_agent.control import (
+    AgentStatus,
+    Command,
+    Episode,
+    MachineDetail,
+    MachineSummary,
+    NotRespondingError,
+    Spectrogram,
+    UnknownError,
+)
+from edge_agent.daemon import views
+from edge_agent.daemon.commands import obey
+from edge_agent.daemon.fleet import Fleet
+from edge_agent.daemon.inbox import Inbox
+from edge_agent.monitor.events import Event, MachineState, Transition
+from edge_agent.pipeline import ChannelSpectra
+from edge_agent.store.evidence import Evidence
+from edge_agent.store.history import History, Point
+
+PATIENCE_S = 10.0
+RANKS = {state: rank for rank, state in enumerate(MachineState)}
+
+T = TypeVar("T")
+
+
+class Desk:
+    def __init__(
+        self,
+        inbox: Inbox,
+        fleet: Fleet,
+        history: History,
+        evidence: Evidence,
+        status: Callable[[], AgentStatus],
+    ) -> None:
+        self._inbox, self._fleet, self._history, self._evidence = inbox, fleet, history, evidence
+        self._status = status
+        self.open = True
+
+    def status(self) -> AgentStatus:
+        return self._ask(self._status)
+
+    def overview(self) -> list[MachineSummary]:
+        summaries = self._ask(lambda: [views.summary(machine) for machine in self._fleet.machines.values()])
+        return sorted(summaries, key=lambda each: RANKS[each.state])
+
+    def machine(self, name: str) -> MachineDetail:
+        return self._ask(lambda: views.detail(self._fleet[name]))
+
+    def spectra(self, name: str) -> list[ChannelSpectra]:
+        return self._ask(lambda: self._fleet[name].pipeline.spectra())
+
+    def spectrogram(self, name: str) -> list[Spectrogram]:
+        return self._ask(lambda: self._fleet[name].notebook.spectrogram())
+
+    def history(self, name: str, span_s: float | None = None) -> list[Point]:
+        self._ask(lambda: self._fleet[name])
+        # The status already reports a disk that refuses.
+        with suppress(sqlite3.Error):
+            self._history.save(name)
+        return self._history.read(name, span_s)
+
+    def episodes(self, name: str) -> list[Episode]:
+        state = self._fleet.ledger.state
+        journal, labels = self._ask(lambda: (state.journal(self._fleet[name].name), state.labels(name)))
+        raised: dict[str, list[Event]] = {each.id: [] for each in journal if each.state is Transition.RAISED}
+        for event in journal:
+            raised.get(event.episode, []).append(event)
+        return [
+            Episode(
+                id=episode,
+                machine=name,
+                alarm=events[0].alarm,
+                events=tuple(events),
+                label=labels.get(episode),
+                has_clip=self._evidence.clip_path(name, episode).exists(),
+                has_features=self._evidence.features_path(name, episode).exists(),
+            )
+            for episode, events in reversed(raised.items())
+        ]
+
+    def clip(self, name: str, episode: str) -> Path:
+        if not any(each.id == episode and each.has_clip for each in self.episodes(name)):
+            raise UnknownError(f"{name} has no clip of that alarm", "See `keep_waveform` and `evidence_mb`")
+        return self._evidence.clip_path(name, episode)
+
+    def command(self, name: str, command: Command) -> list[Event]:
+        return self._ask(lambda: obey(self._fleet, name, command))
+
+    def _ask(self, question: Callable[[], T]) -> T:
+        answer: Future[T] = Future()
+
+        def reply() -> None:
+            if answer.set_running_or_notify_cancel():
+                try:
+                    answer.set_result(question())
+                except Exception as error:
+                    answer.set_exception(error)
+
+        self._inbox.call(reply)
+        try:
+            return answer.result(PATIENCE_S if self.open else 0)
+        except TimeoutError:
+            answer.cancel()
+            raise NotRespondingError(
+                "The agent is stopping, or its scoring loop is stuck", "See its log"
+            ) from None

@@ -1,0 +1,41 @@
+"""The models that the config names, loaded once however many machines share them."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from weakref import WeakValueDictionary
+
+import msgspec
+
+from edge_agent.model.bundle import GRAPH, MANIFEST, Model
+
+Stamp = tuple[tuple[int, int, int], ...]
+
+
+class Models:
+    """It reads the disk, and belongs to one thread at a time."""
+
+    def __init__(self) -> None:
+        self._stamps: dict[Path, Stamp] = {}
+        self._by_path: WeakValueDictionary[tuple[Path, Stamp], Model] = WeakValueDictionary()
+        self._by_content: WeakValueDictionary[bytes, Model] = WeakValueDictionary()
+
+    def load(self, path: Path) -> Model:
+        """The same object for as long as the model is the same."""
+        self._stamps[path] = stamp = _stamp(path)
+        if (model := self._by_path.get((path, stamp))) is None:
+            model = Model.load(path)
+            model = self._by_content.setdefault(msgspec.json.encode(model.manifest), model)
+            self._by_path[path, stamp] = model
+        return model
+
+    def changed(self, paths: Iterable[Path]) -> list[Path]:
+        """Those whose files differ from when `load` last tried them."""
+        return [path for path in paths if _stamp(path) != self._stamps.get(path)]
+
+
+def _stamp(path: Path) -> Stamp:
+    with suppress(OSError):
+        files = [(path / name).stat() for name in (MANIFEST, GRAPH)]
+        return tuple((each.st_ino, each.st_size, each.st_ctime_ns) for each in files)
+    return ()

@@ -1,0 +1,70 @@
+"""A live machine, as the page and the commands see it."""
+
+import time
+
+from edge_agent.control import Learning, MachineDetail, MachineSummary, ModelInUse
+from edge_agent.daemon.machine import Machine
+from edge_agent.monitor.events import Phase
+from edge_agent.monitor.reference import NORMAL
+
+
+def summary(machine: Machine) -> MachineSummary:
+    state, since_s = machine.state
+    reading = machine.reading if machine.sensor_works else None
+    return MachineSummary(
+        name=machine.name,
+        state=state,
+        state_since_s=since_s,
+        score=_rounded(reading.score) if reading else None,
+        score_limit=machine.pipeline.score_limit,
+        label=reading.label if reading else None,
+        mode=reading.mode if reading else None,
+        velocity_mm_s=_rounded(reading.velocity_mm_s) if reading else None,
+        data_age_s=None if machine.heard_s is None else round(time.monotonic() - machine.heard_s, 1),
+        trend=tuple(machine.trend),
+        alarms=tuple(each for each in machine.pipeline.alarms.values() if each.phase is not Phase.NORMAL),
+        learning=_learning(machine),
+        signal_s=round(machine.signal_s, 3),
+        lost_samples=machine.lost_samples,
+        dropped_samples=machine.dropped_samples,
+    )
+
+
+def detail(machine: Machine) -> MachineDetail:
+    pipeline = machine.pipeline
+    ended = "Its recordings have been played to the end." if machine.finished else None
+    return MachineDetail(
+        summary=summary(machine),
+        alarms=tuple(pipeline.alarms.values()),
+        source=str(machine.settings.source.__struct_config__.tag),
+        rate_hz=machine.stream.rate_hz if machine.stream else None,
+        channels=tuple(channel.name or str(channel.number) for channel in pipeline.channels),
+        rpm=pipeline.rpm,
+        running=machine.plant.running,
+        velocity_limits=pipeline.velocity_limits,
+        model=_model_in_use(machine),
+        can_revert=machine.choice.can_revert,
+        keeps_waveform=machine.keeps_waveform,
+        note=machine.trouble or machine.choice.trouble or ended,
+    )
+
+
+def _learning(machine: Machine) -> Learning | None:
+    wanted_s, learner = machine.choice.record.learning_s, machine.choice.learner
+    if wanted_s is None:
+        return None
+    return Learning(done_s=min(round(learner.seconds, 1), wanted_s) if learner else 0.0, wanted_s=wanted_s)
+
+
+def _model_in_use(machine: Machine) -> ModelInUse | None:
+    choice = machine.choice
+    if choice.model is None:
+        return None
+    labels = (NORMAL, *choice.model.manifest.faults)
+    if choice.record.current:
+        return ModelInUse(origin="learned", path=str(choice.folder / choice.record.current), labels=labels)
+    return ModelInUse(origin="config", path=str(machine.settings.model), labels=labels)
+
+
+def _rounded(value: float | None) -> float | None:
+    return None if value is None else round(value, 3)

@@ -1,0 +1,101 @@
+"""Each alarm's waveform and features, as files under a quota."""
+
+import io
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import soundfile
+
+from edge_agent.errors import StethosError
+from edge_agent.model.features import SUFFIX, FeatureSet
+from edge_agent.signal import Floats, Stream
+from edge_agent.sources.recordings.sound import TAG_VERSION, Tag
+
+# Alarm state matters more than evidence, and must find room.
+RESERVED_BYTES = 32_000_000
+DISK_BLOCK_BYTES = 4096
+UNFINISHED = ".unfinished"
+
+
+class Evidence:
+    """One thread writes. To make room the oldest files go first, and those of `precious` episodes last."""
+
+    def __init__(self, state_dir: Path, quota_bytes: float) -> None:
+        self.quota_bytes = quota_bytes
+        self.precious: set[str] = set()
+        self._folder = state_dir / "evidence"
+        self._sizes: dict[Path, int] = {}
+        self._total_bytes = 0
+
+    def clip_path(self, machine: str, episode: str) -> Path:
+        return self._folder / machine / f"{episode}.wav"
+
+    def features_path(self, machine: str, episode: str) -> Path:
+        return self._folder / machine / f"{episode}{SUFFIX}"
+
+    def survey(self) -> None:
+        """Takes stock of the files, and brings them under the quota."""
+        found = [(path, path.stat()) for path in self._folder.glob("*/*") if path.is_file()]
+        found.sort(key=lambda each: each[1].st_mtime_ns)
+        self._sizes = {path: _on_disk(status.st_size) for path, status in found}
+        self._total_bytes = sum(self._sizes.values())
+        self._make_room(0)
+
+    def add_to_clip(self, machine: str, episode: str, stream: Stream, pieces: list[Floats]) -> None:
+        """The clip is a recording like those of `stethos record`, so every command reads it."""
+        path = self.clip_path(machine, episode)
+        earlier = [soundfile.read(path, dtype="float32", always_2d=True)[0]] if path.exists() else []
+        tag = Tag(TAG_VERSION, stream.channels[0].unit, stream.full_scale, list(stream.channels))
+        # Encoded in memory, because libsndfile does not say why a write failed.
+        encoded = io.BytesIO()
+        rate_hz = max(round(stream.rate_hz or 1), 1)
+        with soundfile.SoundFile(encoded, "w", rate_hz, len(stream.channels), "FLOAT", format="WAV") as file:
+            file.comment = msgspec.json.encode(tag).decode()
+            file.write(np.concatenate(earlier + pieces))
+        self._write(path, len(encoded.getbuffer()), lambda to: to.write_bytes(encoded.getbuffer()))
+
+    def save_features(self, machine: str, episode: str, features: FeatureSet) -> None:
+        size_bytes = features.features.nbytes + 8 * features.window_count + DISK_BLOCK_BYTES
+        self._write(self.features_path(machine, episode), size_bytes, features.save)
+
+    def _write(self, path: Path, size_bytes: int, write: Callable[[Path], object]) -> None:
+        if size_bytes > self.quota_bytes / 2:
+            raise StethosError(
+                "one alarm's file would take over half the quota", "Raise `storage.evidence_mb`"
+            )
+        self._make_room(_on_disk(size_bytes))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if shutil.disk_usage(path.parent).free < RESERVED_BYTES + size_bytes:
+            raise StethosError(f"the disk of {self._folder} is nearly full", "Free some space")
+        unfinished = self._folder / UNFINISHED
+        try:
+            write(unfinished)
+            unfinished.replace(path)
+        finally:
+            unfinished.unlink(missing_ok=True)
+        self._total_bytes -= self._sizes.pop(path, 0)
+        self._sizes[path] = _on_disk(path.stat().st_size)
+        self._total_bytes += self._sizes[path]
+
+    def _make_room(self, size_bytes: int) -> None:
+        if self._total_bytes + size_bytes <= self.quota_bytes:
+            return
+        # A tenth more than is needed, so that the next few alarms need no sorting.
+        for path in sorted(self._sizes, key=self._worth):
+            if self._total_bytes + size_bytes <= 0.9 * self.quota_bytes:
+                return
+            path.unlink(missing_ok=True)
+            self._total_bytes -= self._sizes.pop(path)
+
+    def _worth(self, path: Path) -> int:
+        """Features are small, and enough to train on."""
+        if path.name.partition(".")[0] not in self.precious:
+            return 0
+        return 2 if path.name.endswith(SUFFIX) else 1
+
+
+def _on_disk(size_bytes: int) -> int:
+    return -(-size_bytes // DISK_BLOCK_BYTES) * DISK_BLOCK_BYTES
