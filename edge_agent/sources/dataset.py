@@ -1,17 +1,23 @@
-"""Labelled recordings: a folder for each label, or the DCASE and MIMII sets as downloaded."""
+"""Labelled data: a folder for each label, the DCASE and MIMII sets as downloaded, or a table of features."""
 
-import os
 import re
 from dataclasses import dataclass
-from pathlib import PurePath
+from pathlib import Path, PurePath
+
+import numpy as np
+from numpy.typing import NDArray
 
 from edge_agent.errors import StethosError
+from edge_agent.facts import NOT_TOLD, Facts
+from edge_agent.signal import Floats, Stream
 from edge_agent.sources.recordings import find_recordings
 from edge_agent.sources.recordings.duplicates import duplicate_groups
+from edge_agent.sources.recordings.labelled_table import read_labelled_rows
 
 NORMAL = "normal"
 STOPPED = "stopped"
 HEALTHY_NAMES = {NORMAL, "healthy", "ok"}
+HEALTHY_CELLS = {"0", "false", "no", "none"}
 
 # 2020: normal_id_00_00000000.wav. Later years: section_00_source_train_normal_0000_attributes.wav.
 DCASE_NAME = re.compile(
@@ -40,6 +46,23 @@ class Labelled:
     split: str | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class LabelledTable:
+    """A table of features, without the `dropped_rows` that lack a label or a value.
+
+    `values` has shape (rows, features). Identical rows share a number in `groups`. A model that remembers
+    `facts` picks the same columns again, so it can replay the table with its labels still in it.
+    """
+
+    values: Floats
+    labels: list[str]
+    stream: Stream
+    facts: Facts
+    times_s: NDArray[np.float64] | None
+    groups: NDArray[np.intp]
+    dropped_rows: int
+
+
 def label_of(name: str) -> str:
     """One spelling for each label, whatever its case."""
     label = name.strip().casefold()
@@ -48,7 +71,7 @@ def label_of(name: str) -> str:
 
 def find_dataset(path: str) -> list[Labelled]:
     """Every labelled recording below `path`, in natural order."""
-    if PurePath(path).suffix and os.path.isfile(path):  # noqa: PTH113
+    if Path(path).is_file():
         raise StethosError(
             f"{path} is one file, not a folder of labelled recordings",
             "For a table of features, name its label column with --label COLUMN",
@@ -90,3 +113,30 @@ def _split(relative: PurePath) -> str | None:
     if match := DCASE_NAME.match(relative.name):
         words.append(match[0])
     return next((split for split in ("train", "test") if split in " ".join(words).lower()), None)
+
+
+def read_labelled_table(
+    path: str, label_column: str, facts: Facts, *, remembered: Facts = NOT_TOLD
+) -> LabelledTable:
+    """`label_column` is a name, or a number that counts all the table's columns from 1."""
+    rows = read_labelled_rows(path, label_column, facts, remembered)
+    known = np.isfinite(rows.values)
+    whole = known.all(axis=1) & np.array([bool(label) for label in rows.labels])
+    if whole.mean() < 0.5:
+        worst = rows.stream.channels[known.sum(axis=0).argmin()]
+        column = label_column if known.all(axis=1).mean() >= 0.5 else worst.name or worst.number
+        raise StethosError(
+            f"most rows of {path} have an empty or unreadable cell, above all in column {column}",
+            "Fill the cells, or choose complete columns with --channel",
+        )
+    labels = [label_of(label) for label, kept in zip(rows.labels, whole, strict=True) if kept]
+    values = rows.values[whole]
+    return LabelledTable(
+        values=values,
+        labels=[NORMAL if label in HEALTHY_CELLS else label for label in labels],
+        stream=rows.stream,
+        facts=rows.facts,
+        times_s=None if rows.times_s is None or np.isnan(rows.times_s[whole]).any() else rows.times_s[whole],
+        groups=np.unique(values, axis=0, return_inverse=True)[1],
+        dropped_rows=int(np.count_nonzero(~whole)),
+    )

@@ -15,14 +15,15 @@ VALUES_PER_PIECE = 160_000
 class Signal(NamedTuple):
     """A channel as its file describes it. `unit` is the file's own spelling."""
 
+    number: int
     name: str | None = None
     unit: str | None = None
 
 
 class Piece(NamedTuple):
-    """Values of shape (samples, signals), which the receiver may change in place.
+    """Values of shape (samples, signals).
 
-    A piece that follows a pause, and each piece of a feature table that has times, says when it starts:
+    A piece that follows a pause, and each row of a feature table that has times, says when it starts:
     `at_s` seconds after the file's first sample.
     """
 
@@ -30,14 +31,27 @@ class Piece(NamedTuple):
     at_s: float | None = None
 
 
+class Hints(NamedTuple):
+    """What the user or a model expects. It settles what a file leaves open, and overrules nothing."""
+
+    rate_hz: float | None = None
+    names: tuple[str, ...] = ()
+    rows: bool = False
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Contents:
-    """What a file states. None means that it does not say. `layout` is for people to read."""
+    """What a file states. None means that it does not say.
+
+    `layout` is for people to read, and reading the pieces may add to it.
+    """
 
     signals: list[Signal]
     pieces: Callable[[], Iterator[Piece]]
     rate_hz: float | None = None
     full_scale: float | None = None
+    already_scaled: bool = False
+    cut_short: bool = False
     started_s: float | None = None
     rpm: float | None = None
     layout: dict[str, str] = field(default_factory=dict)
@@ -47,9 +61,13 @@ def samples_per_piece(channels: int) -> int:
     return max(VALUES_PER_PIECE // channels, 1)
 
 
-def check_width(path: str, channels: int) -> None:
-    if channels > MAX_CHANNELS:
+def check_width(path: str, columns: int) -> None:
+    if columns > MAX_CHANNELS:
         raise StethosError(
-            f"{path} has {channels:,} columns, and the limit is {MAX_CHANNELS:,}",
+            f"{path} has {columns:,} columns, and the limit is {MAX_CHANNELS:,}",
             "Save one sample per row and one channel per column",
         )
+
+
+def no_samples(path: str) -> StethosError:
+    return StethosError(f"{path} holds no samples", "Record it again, or leave it out")

@@ -1,18 +1,30 @@
 """Opens any recording, and applies the user's options to what the file states."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edge_agent.errors import StethosError
 from edge_agent.facts import MAX_RATE_HZ, NOT_TOLD, Facts
-from edge_agent.signal import Block, Channel, Gap, Stream, Unit
-from edge_agent.sources.recordings.contents import Contents, Signal
+from edge_agent.signal import Block, Channel, Floats, Gap, Stream, Unit
+from edge_agent.sources.recordings.contents import Contents, Hints, Signal, no_samples
 from edge_agent.sources.recordings.dating import time_in_name
-from edge_agent.sources.recordings.sound import open_sound
-from edge_agent.sources.recordings.table import open_table
-from edge_agent.sources.recordings.units import acceleration
+from edge_agent.sources.recordings.formats import open_contents
+from edge_agent.sources.recordings.units import acceleration, is_other_quantity, split_heading
+
+MAX_TIME_S = 1e11  # some three thousand years; any longer would leave the calendar
+
+
+class Calibration(NamedTuple):
+    """A channel's values times `scale` are in `own_unit`, and that times `factor` is in `unit`."""
+
+    unit: Unit | None
+    scale: float
+    own_unit: str | None
+    factor: float = 1.0
 
 
 class Recording:
@@ -21,20 +33,23 @@ class Recording:
     def __init__(self, path: str, contents: Contents, facts: Facts, remembered: Facts, *, rows: bool) -> None:
         self.path = path
         self.layout = contents.layout
+        self.cut_short = contents.cut_short
         self.rpm = facts.rpm or contents.rpm or remembered.rpm
         self.started_s = time_in_name(Path(path).name) or contents.started_s
         self._pieces = contents.pieces
 
-        self._picked = _pick(path, contents.signals, facts, remembered)
-        self._picks_all = self._picked == list(range(len(contents.signals)))
-        self.signals = [contents.signals[index] for index in self._picked]
-        units, scales = zip(*(_calibrate(signal, facts, remembered) for signal in self.signals), strict=True)
+        picked = pick_channels(path, contents.signals, facts, remembered)
+        self._picked = None if picked == list(range(len(contents.signals))) else picked
+        signals = [contents.signals[index] for index in picked]
+        usual_scale = None if contents.already_scaled else remembered.scale
+        self.calibrations = [_calibrate(each, facts, remembered.unit, usual_scale) for each in signals]
+        scales = [each.scale * each.factor for each in self.calibrations]
         self._scales = np.array(scales, np.float32) if any(scale != 1 for scale in scales) else None
         self.stream = Stream(
-            rate_hz=None if rows else _rate_hz(path, contents, facts.over(remembered)),
+            rate_hz=None if rows else _rate_hz(path, contents, facts.rate or remembered.rate),
             channels=tuple(
-                Channel(index + 1, signal.name, unit)
-                for index, signal, unit in zip(self._picked, self.signals, units, strict=True)
+                Channel(signal.number, signal.name, calibration.unit)
+                for signal, calibration in zip(signals, self.calibrations, strict=True)
             ),
             full_scale=contents.full_scale and contents.full_scale * max(scales),
         )
@@ -46,30 +61,45 @@ class Recording:
         for values, at_s in self._pieces():
             if at_s is not None:
                 if self.stream.rate_hz:
-                    yield Gap(max(round((at_s - run_start_s) * rate_hz) - in_run, 0))
+                    at_s = max(at_s, run_start_s + in_run / rate_hz)
+                    yield Gap(round((at_s - run_start_s) * rate_hz) - in_run)
                 run_start_s, in_run = at_s, 0
-            picked = values if self._picks_all else values[:, self._picked]
-            with np.errstate(over="ignore", invalid="ignore"):  # the pipeline judges what is not finite
-                samples = np.ascontiguousarray(picked, np.float32)
-                if self._scales is not None:
-                    samples *= self._scales
-            yield Block(self.stream, samples, start_s + run_start_s + in_run / rate_hz, self.path)
-            in_run += len(samples)
+            if run_start_s + (in_run + len(values)) / rate_hz > MAX_TIME_S:
+                raise StethosError(f"{self.path} spans thousands of years", "Check its times and its rate")
+            yield Block(
+                self.stream, self.samples(values), start_s + run_start_s + in_run / rate_hz, self.path
+            )
+            in_run += len(values)
         if not in_run:
-            raise StethosError(f"{self.path} holds no samples", "Record it again, or leave it out")
+            raise no_samples(self.path)
         yield Gap()
+
+    def samples(self, values: NDArray[Any]) -> Floats:
+        """The picked channels of the file's `values`, scaled."""
+        picked = values if self._picked is None else values[:, self._picked]
+        with np.errstate(over="ignore", invalid="ignore"):  # the pipeline judges what is not finite
+            samples = np.ascontiguousarray(picked, np.float32)
+            if self._scales is not None:
+                samples = samples * self._scales
+        return samples
 
 
 def open_recording(path: str, facts: Facts, *, remembered: Facts = NOT_TOLD, rows: bool = False) -> Recording:
     """Understand a file. `remembered` are a model's facts; `rows` reads a feature table."""
-    sound = path.lower().endswith((".wav", ".flac"))
-    return Recording(path, open_sound(path) if sound else open_table(path), facts, remembered, rows=rows)
+    contents = open_contents(path, hints_of(facts.over(remembered), rows=rows))
+    return Recording(path, contents, facts, remembered, rows=rows)
 
 
-def _rate_hz(path: str, contents: Contents, facts: Facts) -> float:
-    rate_hz = contents.rate_hz or facts.rate
+def hints_of(facts: Facts, *, rows: bool) -> Hints:
+    names = tuple(each.casefold() for each in facts.channel or () if isinstance(each, str))
+    return Hints(facts.rate, names, rows)
+
+
+def _rate_hz(path: str, contents: Contents, told_hz: float | None) -> float:
+    rate_hz = contents.rate_hz or told_hz
     if rate_hz is None:
-        raise StethosError(f"{path} does not state its sample rate", "Give it with --rate HZ")
+        vague = ", and its times do not settle it" if "time" in contents.layout else ""
+        raise StethosError(f"{path} does not state its sample rate{vague}", "Give it with --rate HZ")
     if not 0 < rate_hz <= MAX_RATE_HZ:
         raise StethosError(
             f"{path} states a rate of {rate_hz:g} Hz, and the limit is {MAX_RATE_HZ:,} Hz",
@@ -78,39 +108,49 @@ def _rate_hz(path: str, contents: Contents, facts: Facts) -> float:
     return rate_hz
 
 
-def _pick(path: str, signals: list[Signal], facts: Facts, remembered: Facts) -> list[int]:
+def pick_channels(
+    source: str, signals: Sequence[Signal | Channel], facts: Facts, remembered: Facts = NOT_TOLD
+) -> list[int]:
+    """The indices of the signals that the user asks for, else of those the model uses, else of all."""
     everything = list(range(len(signals)))
     wanted = facts.channel or remembered.channel
     if not wanted:
         return everything
-    found = [find_signal(signals, each) for each in wanted]
+    keys: dict[int | str, int] = {signal.number: at for at, signal in enumerate(signals)}
+    keys |= {signal.name.casefold(): at for at, signal in enumerate(signals) if signal.name}
+    found = [find_column(keys, each) for each in wanted]
     if None not in found:
         return list(dict.fromkeys(index for index in found if index is not None))
     missing = wanted[found.index(None)]
     names = [signal.name for signal in signals if signal.name]
     if not facts.channel and len(signals) == len(wanted) and (isinstance(missing, int) or not names):
         return everything  # the file holds just the channels that the model picked from a wider one
-    listed = f" ({', '.join(names[:12])}{', ...' * (len(names) > 12)})" if names else ""
+    listed = ", ".join(
+        f"{each.number} ({each.name})" if each.name else str(each.number) for each in signals[:16]
+    )
     raise StethosError(
-        f"{path} has no channel {missing!r}{'' if facts.channel else ', which the model uses'}",
-        f"Give --channel from 1 to {len(signals)}{listed}",
+        f"{source} has no channel {missing!r}{'' if facts.channel else ', which the model uses'}",
+        f"Choose with --channel among {listed}{' and more' * (len(signals) > 16)}",
     )
 
 
-def find_signal(signals: list[Signal], wanted: int | str) -> int | None:
-    """The index of a signal, given its number or its name in any case, with or without its unit."""
+def find_column(keys: dict[int | str, int], wanted: int | str) -> int | None:
+    """Looks up a number, or a name in any case and with or without its unit."""
     if isinstance(wanted, int):
-        return wanted - 1 if 1 <= wanted <= len(signals) else None
-    names = [(signal.name or "").casefold() for signal in signals]
-    return names.index(wanted.casefold()) if wanted.casefold() in names else None
+        return keys.get(wanted, keys.get(str(wanted)))
+    return keys.get(wanted.strip().casefold(), keys.get((split_heading(wanted)[0] or "").casefold()))
 
 
-def _calibrate(signal: Signal, facts: Facts, remembered: Facts) -> tuple[Unit | None, float]:
-    """A signal's unit, and the factor that brings its values to that unit."""
-    if facts.scale and facts.unit:
-        return facts.unit, facts.scale
-    if stated := acceleration(signal.unit):
-        return stated[0], stated[1] * (facts.scale or 1.0)
-    if facts.unit and remembered.unit not in (None, facts.unit):
-        return facts.unit, 1.0  # the model's scale belongs to the model's unit
-    return facts.unit or remembered.unit, facts.scale or remembered.scale or 1.0
+def _calibrate(
+    signal: Signal, facts: Facts, usual_unit: Unit | None, usual_scale: float | None
+) -> Calibration:
+    """The user's scale and unit together outrank the file's unit, which outranks the model's usual ones."""
+    if is_other_quantity(signal.unit):
+        return Calibration(None, facts.scale or usual_scale or 1.0, signal.unit)
+    stated = acceleration(signal.unit)
+    if stated and not (facts.scale and facts.unit):
+        return Calibration(stated[0], facts.scale or 1.0, signal.unit, stated[1])
+    if facts.unit and usual_unit not in (None, facts.unit):
+        usual_scale = None  # it belongs to the model's unit
+    unit = facts.unit or usual_unit
+    return Calibration(unit, facts.scale or usual_scale or 1.0, unit or signal.unit)

@@ -1,15 +1,101 @@
-"""Tables of numbers."""
+"""Tables of numbers, as loggers, apps and spreadsheets write them."""
 
-import numpy as np
+import dataclasses
+from collections.abc import Iterator
+from itertools import chain
 
-from edge_agent.sources.recordings.contents import Contents, Piece, Signal
+from edge_agent.sources.recordings.clocks import Column
+from edge_agent.sources.recordings.columns import Columns
+from edge_agent.sources.recordings.contents import Contents, Hints
+from edge_agent.sources.recordings.numbers import SEPARATORS
+from edge_agent.sources.recordings.preamble import read_preamble
+from edge_agent.sources.recordings.rows import Converter, RowParser
+from edge_agent.sources.recordings.sampling import Doubles
+from edge_agent.sources.recordings.stamps import StampReader
+from edge_agent.sources.recordings.table_layout import Kind, find_layout
+from edge_agent.sources.recordings.text import batches, find_encoding
+
+HEAD_LINES = 300
+HEAD_BATCHES = 16
 
 
-def open_table(path: str) -> Contents:
-    with open(path, encoding="utf-8-sig") as file:  # noqa: PTH123
-        first = file.readline().strip().split(",")
-    named = any(cell.strip()[:1].isalpha() for cell in first)
-    return Contents(
-        signals=[Signal(cell.strip() if named else None) for cell in first],
-        pieces=lambda: iter([Piece(np.loadtxt(path, delimiter=",", skiprows=int(named), ndmin=2))]),
-    )
+class Table:
+    """A text file whose layout has been worked out. `head` is its first bytes."""
+
+    def __init__(self, path: str, head: bytes, hints: Hints) -> None:
+        self._path = path
+        self._encoding = find_encoding(head)
+        lines = self._first_lines()
+        self.layout = layout = find_layout(path, lines)
+        self._preamble = read_preamble(
+            lines[: layout.start], layout.dialect, len(layout.kinds), hints.rate_hz
+        )
+        self._wanted = [at for at, kind in enumerate(layout.kinds) if kind in (Kind.NUMBER, Kind.STAMP)]
+        self._stamps: dict[int, StampReader] = {}
+        self._notes = self._describe()
+        self.numeric = [self._column(at) for at in self._wanted]
+        hints = hints._replace(rate_hz=self._preamble.rate_hz or hints.rate_hz)
+        self.columns = Columns(path, self.numeric, self.rows, hints)
+
+    def contents(self) -> Contents:
+        contents = self.columns.contents(self._notes, self._preamble.rate_hz)
+        if self._stamps and not any(stamp.dated for stamp in self._stamps.values()) and contents.started_s:
+            self._notes["date"] = "not used, since its day and month could be swapped"
+            return dataclasses.replace(contents, started_s=None)
+        return dataclasses.replace(contents, started_s=contents.started_s or self._preamble.started_s)
+
+    def rows(self, converters: dict[int, Converter] | None = None) -> Iterator[Doubles]:
+        """The numeric columns, and in their place in the file's order those that have `converters`."""
+        self._stamps = {at: StampReader() for at in self._wanted if self.layout.kinds[at] is Kind.STAMP}
+        converters = {**self._stamps, **(converters or {})}
+        parser = RowParser(self.layout, sorted({*self._wanted, *converters}), converters)
+        yield from parser.parse(self._text_from(self.layout.start))
+        if parser.skipped_lines:
+            self._notes["skipped"] = f"{parser.skipped_lines} of the later lines, as notes or headers"
+        if parser.dropped_last_line:
+            self._notes["last line"] = "unfinished, so left out"
+
+    def _first_lines(self) -> list[str]:
+        lines: list[str] = []
+        for count, text in enumerate(batches(self._path, self._encoding), 1):
+            lines += text.removesuffix("\n").split("\n")
+            if len(lines) >= HEAD_LINES or count == HEAD_BATCHES:
+                break
+        return lines
+
+    def _text_from(self, line: int) -> Iterator[str]:
+        following = batches(self._path, self._encoding)
+        for text in following:
+            parts = text.split("\n", line)
+            if len(parts) > line:
+                return chain([parts[-1]], following)
+            line -= len(parts) - 1
+        return following
+
+    def _column(self, at: int) -> Column:
+        layout = self.layout
+        column = Column(at + 1, layout.names[at], layout.units[at], layout.kinds[at] is Kind.STAMP)
+        return column if column.unit else column._replace(unit=self._preamble.units[at])
+
+    def _describe(self) -> dict[str, str]:
+        layout = self.layout
+        separated = (
+            f"separated by {name}" if (name := SEPARATORS.get(layout.dialect.separator)) else "one column"
+        )
+        decimals = ", decimal commas" * layout.dialect.decimal_comma
+        notes = {
+            "format": f"text in {self._encoding.replace('_', '-')}, {separated}{decimals}",
+            "numbers": f"from line {layout.start + 1}, with {'a' if any(layout.names) else 'no'} header",
+        }
+        left_out = [
+            name or f"column {at + 1}"
+            for at, (kind, name) in enumerate(zip(layout.kinds, layout.names, strict=True))
+            if kind is Kind.TEXT or (kind is Kind.BLANK and name)
+        ]
+        if left_out:
+            notes["text and empty columns left out"] = ", ".join(left_out)
+        if layout.spare_names:
+            notes["headings without a column"] = ", ".join(layout.spare_names)
+        if self._preamble.rate_hz:
+            notes["rate stated above the numbers"] = f"{self._preamble.rate_hz:g} Hz"
+        return notes

@@ -1,5 +1,6 @@
-"""Units as headers spell them."""
+"""Names and units as headers spell them."""
 
+import functools
 import re
 import unicodedata
 
@@ -7,28 +8,64 @@ from edge_agent.signal import Unit
 
 ACCELERATIONS: dict[str, tuple[Unit, float]] = {
     "g": ("g", 1.0),
-    "gs": ("g", 1.0),
-    "gn": ("g", 1.0),
     "mg": ("g", 1e-3),
     "m/s2": ("m/s2", 1.0),
-    "m/s/s": ("m/s2", 1.0),
-    "m/sec2": ("m/s2", 1.0),
-    "ms-2": ("m/s2", 1.0),
-    "ms2": ("m/s2", 1.0),
-    "mps2": ("m/s2", 1.0),
     "cm/s2": ("m/s2", 1e-2),
     "mm/s2": ("m/s2", 1e-3),
     "in/s2": ("m/s2", 0.0254),
     "ft/s2": ("m/s2", 0.3048),
 }
+SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60.0}
+RAW_UNITS = {"v", "mv", "counts", "count", "lsb", "raw", "adc", "eu", "a.u.", "-", "1"}
+OTHER_QUANTITIES = {
+    *("m", "mm", "um", "mil", "m/s", "mm/s", "in/s", "ips", "hz", "rpm", "1/min", "rad", "deg", "°"),
+    *("rad/s", "deg/s", "°/s", "dps", "°c", "°f", "degc", "pa", "kpa", "hpa", "bar", "psi", "db", "n", "kn"),
+    *("nm", "a", "ma", "w", "kw", "ut", "%"),
+}
+SPELLINGS = {
+    "g": "gs|gn|grav",
+    "m/s2": "m/s/s|m/sec2|ms-2|m.s-2|ms2|mps2|mss|m_s2|m_s_2|m/ss",
+    "s": "secs?|seconds?|sek",
+    "ms": "msecs?|millis|milliseconds?",
+    "us": "usecs?|micros|microseconds?",
+    "ns": "nsecs?|nanos|nanosec|nanoseconds?",
+    "v": "volts?",
+}
+KNOWN_UNITS = {*ACCELERATIONS, *SECONDS, *RAW_UNITS, *OTHER_QUANTITIES}
+
+BRACKETED = re.compile(r"(.*?)[\s_/]*[(\[]([^()\[\]]{1,20})[)\]]")
+AFTER_A_MARK = re.compile(r"[\s_/,]+(?:in\s+)?")
 
 
+@functools.lru_cache(maxsize=1024)
 def plain(unit: str) -> str:
-    """One spelling for "m/s²", "M/S^2" and "m / s**2"."""
+    """One spelling for "m/s²", "[M/S^2]" and "m s**-2"."""
     folded = unicodedata.normalize("NFKC", unit).lower().replace("\N{GREEK SMALL LETTER MU}", "u")
-    return re.sub(r"[\s^*·'’]", "", folded).replace("−", "-")
+    folded = re.sub(r"[\s^*·'’()\[\]]", "", folded).replace("−", "-")
+    return next((usual for usual, others in SPELLINGS.items() if re.fullmatch(others, folded)), folded)
 
 
 def acceleration(unit: str | None) -> tuple[Unit, float] | None:
     """The unit that Stethos reports for this one, and the factor to it. None for other quantities."""
     return ACCELERATIONS.get(plain(unit)) if unit else None
+
+
+def is_other_quantity(unit: str | None) -> bool:
+    return unit is not None and plain(unit) in OTHER_QUANTITIES
+
+
+@functools.lru_cache(maxsize=1024)
+def split_heading(heading: str) -> tuple[str | None, str | None]:
+    """The name and the unit in "Acc x (m/s²)", "acc_x_g" or "time/ms"."""
+    heading = heading.strip()[:200]
+    if (match := BRACKETED.fullmatch(heading)) and plain(match[2]) in KNOWN_UNITS:
+        return match[1] or None, match[2].strip()
+    for mark in AFTER_A_MARK.finditer(heading, 1):
+        name, unit = heading[: mark.start()], heading[mark.end() :]
+        if plain(unit) in ACCELERATIONS:
+            return name, unit
+        if plain(unit.replace("_", "/")) in OTHER_QUANTITIES:
+            break  # "acc_a" is a name, and the "s" of "velocity_mm_s" is no time
+        if plain(unit) in SECONDS and plain(unit) != "min":
+            return name, unit
+    return heading or None, None

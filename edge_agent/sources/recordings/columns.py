@@ -1,0 +1,153 @@
+"""From columns of numbers, in a table or an array, to signals and their time axis."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from edge_agent.errors import StethosError
+from edge_agent.sources.recordings.clocks import Clock, Column, find_clocks
+from edge_agent.sources.recordings.contents import Contents, Hints, Piece, Signal, no_samples
+from edge_agent.sources.recordings.sampling import Doubles, EvenSampler, Pace, usual_rate
+
+HEAD_ROWS = 20_000
+HEAD_VALUES = 400_000
+MAX_RATE_DOUBT = 0.05
+WIDE = 64
+
+
+class Columns:
+    """Judges columns by their first rows. `read` gives all rows, in batches of shape (rows, columns)."""
+
+    def __init__(
+        self, path: str, columns: list[Column], read: Callable[[], Iterator[Doubles]], hints: Hints
+    ) -> None:
+        self.path = path
+        self._columns = columns
+        self._read = read
+        self._hints = hints
+        head, whole = _head(path, read())
+        # Small files come in thousands, and are parsed only once.
+        self._kept = [head] if whole else None
+        if len(columns) > max(len(head), WIDE) and whole and not hints.rows:
+            raise StethosError(
+                f"{path} has more columns than rows", "Save one sample per row and one channel per column"
+            )
+        with np.errstate(all="ignore"):
+            self._clocks, self._counters = find_clocks(columns, head, hints)
+        in_clocks = {at for clock in self._clocks for at in clock.weights}
+        self.signal_at = [
+            at for at in range(len(columns)) if at not in in_clocks and at not in self._counters
+        ]
+        if not self.signal_at:
+            raise StethosError(f"{path} has only clocks and counters", "Export it again with its signals")
+        running = [clock for clock in self._clocks if clock.pace]
+        self.clock = max(running, key=_precision, default=None)
+        self.started_s = self._start(head)
+        if not running and not hints.rows:
+            self._check_order(head)
+
+    def contents(self, layout: dict[str, str], stated_hz: float | None = None) -> Contents:
+        pace, rate_hz = (None, None) if self._hints.rows else self._pace()
+        if self.clock:
+            unit = "" if self.clock.unit_s else ", in a unit that the file does not state"
+            layout["time"] = self._titles(list(self.clock.weights)) + unit
+        unused = [at for clock in self._clocks if clock is not self.clock for at in clock.weights]
+        if unused or self._counters:
+            layout["clocks and counters left out"] = self._titles(sorted(unused + self._counters))
+        signals = (self._columns[at] for at in self.signal_at)
+        return Contents(
+            signals=[Signal(number, each.name, each.unit) for number, each in enumerate(signals, 1)],
+            pieces=lambda: self._pieces(pace, layout),
+            rate_hz=rate_hz or stated_hz,
+            started_s=self.started_s,
+            layout=layout,
+        )
+
+    def batches(self) -> Iterator[Doubles]:
+        kept, self._kept = self._kept, None
+        return iter(kept) if kept else self._read()
+
+    def _titles(self, indices: list[int]) -> str:
+        return ", ".join(self._columns[at].name or f"column {self._columns[at].place}" for at in indices)
+
+    def _start(self, head: Doubles) -> float | None:
+        for clock in self._clocks:
+            if clock.epoch_s is not None and clock.unit_s:
+                started_s = clock.epoch_s + float(clock.times(head[:1])[0]) * clock.unit_s
+                return started_s if 0 < started_s < 3e9 else None  # LabVIEW counts from 1904
+        return None
+
+    def _check_order(self, head: Doubles) -> None:
+        for clock in self._clocks:
+            steps = clock.steps(clock.times(head))
+            if np.any(steps < 0) and not np.any(steps > 0) and len(steps) > 2:
+                raise StethosError(
+                    f"the times in {self.path} run backwards", "Sort it with the oldest row first"
+                )
+
+    def _pace(self) -> tuple[Pace | None, float | None]:
+        """The pace in the clock's own unit, and the rate."""
+        expected_hz = self._hints.rate_hz
+        if not self.clock or not (pace := self.clock.pace) or pace.doubt > MAX_RATE_DOUBT:
+            return None, None
+        if not self.clock.unit_s:  # the rate that the user gives tells how long a tick is
+            return (pace, expected_hz) if expected_hz else (None, None)
+        rate_hz = usual_rate(1 / self.clock.unit_s / pace.step, pace.doubt, expected_hz)
+        return pace._replace(step=1 / self.clock.unit_s / rate_hz), rate_hz
+
+    def _pieces(self, pace: Pace | None, layout: dict[str, str]) -> Iterator[Piece]:
+        clock = self.clock
+        if clock and pace:
+            unit_s = clock.unit_s or 1 / (pace.step * (self._hints.rate_hz or 1.0))
+            sampler = EvenSampler(pace.scaled(unit_s))
+            for steps, values in self._stamped(clock):
+                yield from sampler.feed(steps * unit_s, values)
+            if sampler.resampled:
+                layout["sampling"] = "uneven, so resampled"
+        elif clock and clock.unit_s and self._hints.rows:
+            at_s = 0.0
+            for steps, values in self._stamped(clock):
+                for step, row in zip(steps.tolist(), values, strict=True):
+                    at_s += max(step, 0) * clock.unit_s
+                    yield Piece(row[None], at_s)
+        else:
+            yield from (Piece(self._signals(rows)) for rows in self.batches())
+
+    def _signals(self, rows: Doubles) -> Doubles:
+        first, last = self.signal_at[0], self.signal_at[-1]
+        return (
+            rows[:, first : last + 1] if last - first + 1 == len(self.signal_at) else rows[:, self.signal_at]
+        )
+
+    def _stamped(self, clock: Clock) -> Iterator[tuple[Doubles, Doubles]]:
+        """The step that leads to each row, and its signals. A row without a time shares the last one."""
+        last = None
+        for rows in self.batches():
+            times = clock.times(rows)
+            known = np.abs(times) < 1e30
+            if last is None and not known.any():
+                continue
+            times = np.append(times[known.argmax()] if last is None else last, times)
+            if not known.all():
+                times = times[
+                    np.maximum.accumulate(np.append(0, np.where(known, np.arange(1, len(times)), 0)))
+                ]
+            last = times[-1]
+            yield clock.steps(times), self._signals(rows)
+
+
+def _head(path: str, batches: Iterator[Doubles]) -> tuple[Doubles, bool]:
+    """The first rows, and whether they are all."""
+    taken: list[Doubles] = []
+    for rows in batches:
+        taken.append(rows)
+        count = sum(map(len, taken))
+        if count >= HEAD_ROWS or count * rows.shape[1] >= HEAD_VALUES:
+            return np.concatenate(taken)[:HEAD_ROWS], False
+    if not taken:
+        raise no_samples(path)
+    return np.concatenate(taken), True
+
+
+def _precision(clock: Clock) -> tuple[bool, float]:
+    return clock.unit_s is not None, -clock.pace.doubt if clock.pace else 0.0

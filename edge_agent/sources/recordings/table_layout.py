@@ -1,0 +1,183 @@
+"""Works out from a table's first lines where its numbers start and what its columns are called."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from edge_agent.errors import StethosError
+from edge_agent.sources.recordings.contents import check_width
+from edge_agent.sources.recordings.numbers import ALONE, NUMBER, AmbiguousCommaError, Dialect, find_dialect
+from edge_agent.sources.recordings.stamps import is_stamp
+from edge_agent.sources.recordings.units import KNOWN_UNITS, plain, split_heading
+
+SAMPLED_LINES = 12
+COMMENT = re.compile(r"\s*(?:#+|%+|//|;(?=[^\W\d]+,))\s*(?:(?:headers?|columns?|fields)\s*[:,=]\s*)?", re.I)
+HAS_CONTENT = re.compile(r"[^\W_]")
+DIGIT = re.compile(r"\d")
+
+
+class Kind(Enum):
+    NUMBER = auto()
+    STAMP = auto()
+    TEXT = auto()
+    BLANK = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class TableLayout:
+    """`start` is the index of the first line of numbers. The lists have one entry for each column."""
+
+    dialect: Dialect
+    start: int
+    kinds: list[Kind]
+    names: list[str | None]
+    units: list[str | None]
+    spare_names: list[str]
+
+
+def find_layout(path: str, lines: list[str]) -> TableLayout:
+    sample = _sample(lines)
+    try:
+        dialect = find_dialect(sample, above=lines[: len(lines) // 2][:50])
+    except AmbiguousCommaError as error:
+        raise StethosError(
+            f"the commas in {path} could be separators or decimal marks, as in {str(error)[:40]}",
+            "Separate its columns with semicolons, or add a header that names each column",
+        ) from None
+    rows = [dialect.cells(line) for line in sample]
+    check_width(path, max(map(len, rows), default=0) - 1)
+    kinds = _kinds(dialect, rows)
+    start = next((at for at, line in enumerate(lines) if _is_data(dialect, kinds, line)), None)
+    if start is None:
+        raise StethosError(
+            f"{path} holds no table of numbers", "Give a sound file, or a table with one sample on each row"
+        )
+    if _is_numbered_header(dialect, lines[start : start + 2]):
+        start += 1
+    names, units = _headings(dialect, kinds, lines[max(start - 50, 0) : start])
+    blanks = [None] * len(kinds)
+    spare_names = [name for name in names[len(kinds) :] if name]
+    return TableLayout(
+        dialect, start, kinds, [*names, *blanks][: len(kinds)], [*units, *blanks][: len(kinds)], spare_names
+    )
+
+
+def _sample(lines: list[str]) -> list[str]:
+    """Lines that are likely to be data: past the titles, and spread out."""
+    later = lines[len(lines) // 3 :]
+    step = max(len(later) // (2 * SAMPLED_LINES), 1) | 1  # odd, for files with every other row empty
+    spread = [line for line in later[::step] if DIGIT.search(line) and not COMMENT.match(line)]
+    return (
+        spread[:: max(len(spread) // SAMPLED_LINES, 1)] or [line for line in lines if DIGIT.search(line)][-3:]
+    )
+
+
+def _kind(dialect: Dialect, cell: str) -> Kind:
+    if not cell:
+        return Kind.BLANK
+    if NUMBER.fullmatch(cell) or dialect.number(cell) is not None:
+        return Kind.NUMBER
+    return Kind.STAMP if is_stamp(cell) else Kind.TEXT
+
+
+def _kinds(dialect: Dialect, rows: list[list[str]]) -> list[Kind]:
+    """What most rows have in each column."""
+    seen = [[_kind(dialect, cell) for cell in row] for row in rows]
+    seen = [row for row in seen if Kind.NUMBER in row]
+    if not seen:
+        return []
+    widths = Counter(map(len, seen))
+    width = max(widths, key=lambda each: (widths[each], each))
+    columns = zip(*(row for row in seen if len(row) == width), strict=True)
+    return [max(Kind, key=column.count) for column in columns]
+
+
+def _is_data(dialect: Dialect, kinds: list[Kind], line: str) -> bool:
+    if not DIGIT.search(line) or COMMENT.match(line):
+        return all(cell.lower() == "nan" for cell in dialect.cells(line)) and "n" in line.lower()
+    found = [_kind(dialect, cell) for cell in dialect.cells(line)]
+    padded = found + [Kind.TEXT] * (len(kinds) - len(found))
+    pairs = [
+        (seen, kind) for seen, kind in zip(padded, kinds, strict=False) if kind in (Kind.NUMBER, Kind.STAMP)
+    ]
+    agreeing = sum(seen is kind for seen, kind in pairs)
+    return (
+        2 * agreeing >= max(len(pairs), 1)
+        and all(seen in (kind, Kind.BLANK) for seen, kind in pairs)
+        and Kind.NUMBER not in found[len(kinds) :]
+        and not (found[0] is Kind.TEXT and kinds[0] is Kind.BLANK)
+    )
+
+
+def _is_numbered_header(dialect: Dialect, lines: list[str]) -> bool:
+    """Whether the first line is "0,1,2", as a data frame without names is saved."""
+    cells = [cell for cell in dialect.cells(lines[0]) if cell]
+    counts = any(cells == [str(first + at) for at in range(len(cells))] for first in (0, 1))
+    return (
+        counts
+        and len(cells) > 1
+        and len(lines) > 1
+        and not any(cell.lstrip("-").isdecimal() for cell in dialect.cells(lines[1])[-len(cells) :])
+    )
+
+
+def _headings(
+    dialect: Dialect, kinds: list[Kind], above: list[str]
+) -> tuple[list[str | None], list[str | None]]:
+    """Names and units from the rows just above the numbers. Either list may be short or empty."""
+    nearest = [line for line in reversed(above) if HAS_CONTENT.search(line)][:5]
+    rows = [row for line in nearest if (row := _as_headings(dialect, kinds, line))]
+    unit_row = next((row for row in rows[:2] if _are_units(row)), [])
+    name_rows = [row for row in rows if row is not unit_row]
+    header = next(
+        (row for row in name_rows if len(set(filter(None, row))) > 1), name_rows[0] if name_rows else []
+    )
+    split = [split_heading(heading) for heading in header]
+    names = [name for name, _ in split]
+    units = [unit for _, unit in split] + [None] * (len(unit_row) - len(split))
+    for at, unit in enumerate(unit_row):
+        units[at] = unit.strip("()[] ") or units[at]
+    repeated = {
+        name for name, count in Counter(name.casefold() for name in names if name).items() if count > 1
+    }
+    seen: Counter[str] = Counter()
+    for at, name in enumerate(names):
+        if name and name.casefold() in repeated:
+            seen[header[at].casefold()] += 1
+            count = seen[header[at].casefold()]
+            names[at] = header[at] if count == 1 else f"{header[at]} {count}"
+    return names, units
+
+
+def _are_units(cells: list[str]) -> bool:
+    filled = [cell for cell in cells if cell]
+    known = [cell for cell in filled if plain(cell) in KNOWN_UNITS or cell[0] + cell[-1] in ("()", "[]")]
+    # Columns a, g and v are more likely to be named so than to be in amperes, g and volts.
+    lettered = (
+        len(set(filled)) == len(filled) > 1 and all(len(cell) == 1 for cell in filled) and "s" not in filled
+    )
+    return 2 * len(known) > len(filled) and not lettered
+
+
+def _as_headings(dialect: Dialect, kinds: list[Kind], line: str) -> list[str]:
+    """The line's cells if it has a heading for each column, else nothing."""
+    comment = COMMENT.match(line) if not re.match(r"\s*#\s*[,;\t]", line) else None
+    line = line[comment.end() :] if comment else line
+    width = max(at for at, kind in enumerate(kinds) if kind is not Kind.BLANK) + 1
+    if dialect.separator in (None, ALONE):
+        if re.search(r"[:=]|\d{4}", line):
+            return []  # a note such as "Rate: 100 Hz"
+        attached = re.sub(r"\s+(?=[(\[])", "", line) if re.match(r"\s*[^\s(\[]", line) else line
+        splits = [dialect.cells(line), dialect.cells(attached), re.split(r"\s{2,}|\t|, ?", line.strip())]
+        if kinds[:2] == [Kind.STAMP] * 2:  # one heading for a date and its time
+            splits += [["", *cells] for cells in splits]
+        cells = next((cells for cells in splits if len(cells) == width), [])
+    else:
+        cells = dialect.cells(line)
+        if len(cells) == width - 1 > 1 and '"' in line:  # R writes no heading above its row numbers
+            cells = ["", *cells]
+    headings = [cell for cell, kind in zip(cells, kinds, strict=False) if kind is Kind.NUMBER and cell]
+    words = sum(_kind(dialect, cell) is Kind.TEXT or cell == "-" for cell in headings)
+    enough = len(cells) >= width and words and (2 * words >= kinds.count(Kind.NUMBER) or _are_units(cells))
+    return cells if enough and not cells[0].endswith((":", "=")) else []
