@@ -49,7 +49,9 @@ def fan() -> Split:
     judge = {f"normal/{speed}": paths[150:] for speed, paths in healthy.items()}
     judge |= {f"imbalance/{speed}": files(f"fan/imbalance/{speed}/*.csv") for speed in FAN_SPEEDS}
     judge["stopped"] = files("fan/stopped/*.csv")
-    return Split([path for paths in healthy.values() for path in paths[:150]], judge, Facts(rate=200, unit="g"))
+    return Split(
+        [path for paths in healthy.values() for path in paths[:150]], judge, Facts(rate=200, unit="g")
+    )
 
 
 def valve_clips(condition: str, numbers: range) -> list[str]:
@@ -65,7 +67,9 @@ def valve() -> Split:
 def gear() -> Split:
     healthy = files("gear/normal/*.flac")
     even = [path for path in healthy if number_in(path, r"(\d+)") % 2 == 0]
-    return Split(even, {"normal": [path for path in healthy if path not in even], "fault": files("gear/fault/*")})
+    return Split(
+        even, {"normal": [path for path in healthy if path not in even], "fault": files("gear/fault/*")}
+    )
 
 
 def with_speech(paths: list[str], folder: Path, first: int = 0) -> list[str]:
@@ -74,7 +78,9 @@ def with_speech(paths: list[str], folder: Path, first: int = 0) -> list[str]:
     mixed = list(paths)
     for count, index in enumerate(range(first, len(paths), 5)):
         machine, rate_hz = soundfile.read(paths[index])
-        words = soxr.resample(speech[5 * count * speech_rate_hz :][: 5 * speech_rate_hz], speech_rate_hz, rate_hz)
+        words = soxr.resample(
+            speech[5 * count * speech_rate_hz :][: 5 * speech_rate_hz], speech_rate_hz, rate_hz
+        )
         machine[: len(words)] += words * np.std(machine) / np.std(words)
         mixed[index] = str(folder / f"speech-{first}-{Path(paths[index]).stem}.wav")
         soundfile.write(mixed[index], machine, rate_hz, subtype="FLOAT")

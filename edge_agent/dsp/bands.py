@@ -14,10 +14,15 @@ LONG_FRAMES = 8
 FLOOR_POWER = np.float32(1e-20)
 
 
-@functools.lru_cache(maxsize=32)
 def hann(samples: int) -> Floats:
-    """A periodic Hann taper, scaled so that one-sided bin powers sum to the signal's mean square."""
-    taper = np.hanning(samples + 1)[:-1]
+    return tukey(samples, 1.0)
+
+
+@functools.lru_cache(maxsize=32)
+def tukey(samples: int, tapered_share: float) -> Floats:
+    """A periodic taper, scaled so that one-sided bin powers sum to the signal's mean square."""
+    from_edge = np.minimum(np.arange(samples), samples - np.arange(samples)) / samples
+    taper = np.sin(np.pi * np.minimum(from_edge / tapered_share, 0.5)) ** 2
     return np.asarray(taper * np.sqrt(2 / (samples * np.sum(taper**2))), np.float32)
 
 
@@ -31,10 +36,11 @@ class BandLevels:
     """Computes the features of `SignalFrontEnd` for each slice. It holds no state between calls."""
 
     def __init__(self, front_end: SignalFrontEnd) -> None:
-        self._long_frame = front_end.steady.frame_samples
-        self._short_frame = front_end.peak.frame_samples
-        self._steady_weights = self._weights(front_end, "steady", self._long_frame) / LONG_FRAMES
-        self._peak_weights = self._weights(front_end, "peak", self._short_frame)
+        self._long_taper = hann(front_end.steady.frame_samples)
+        # Flat in the middle, so that short frames need overlap only by a quarter to miss no impact.
+        self._short_taper = tukey(front_end.peak.frame_samples, 0.5)
+        self._steady_weights = self._weights(front_end, "steady", len(self._long_taper)) / LONG_FRAMES
+        self._peak_weights = self._weights(front_end, "peak", len(self._short_taper))
 
     @staticmethod
     def _weights(front_end: SignalFrontEnd, kind: str, frame_samples: int) -> Floats:
@@ -42,14 +48,14 @@ class BandLevels:
 
     def __call__(self, slices: Floats) -> Floats:
         """(slices, channels, samples), contiguous and about their mean, to (slices, features) in dB."""
-        samples = slices.shape[-1]
-        long_hop = (samples - self._long_frame) // (LONG_FRAMES - 1)
-        steady = _power(slices, self._long_frame, long_hop, LONG_FRAMES).sum(axis=2, keepdims=True)
-        short_hop = self._short_frame // 2
-        short_frames = (samples - self._short_frame) // short_hop + 1
-        peak = _power(slices, self._short_frame, short_hop, short_frames) @ self._peak_weights
+        samples, long_frame, short_frame = slices.shape[2], len(self._long_taper), len(self._short_taper)
+        long_hop, short_hop = (samples - long_frame) // (LONG_FRAMES - 1), short_frame * 3 // 4
+        steady = _power(slices, self._long_taper, long_hop, LONG_FRAMES)
+        peak = _power(slices, self._short_taper, short_hop, (samples - short_frame) // short_hop + 1)
         # Each product covers one slice of one channel, so rounding does not depend on the batch.
-        levels = np.concatenate(((steady @ self._steady_weights)[:, :, 0], peak.max(axis=2)), axis=2)
+        steady = np.add.reduce(steady, axis=2, keepdims=True) @ self._steady_weights
+        peak = np.maximum.reduce(peak @ self._peak_weights, axis=2, keepdims=True)
+        levels = np.concatenate((steady, peak), axis=3)
         levels += FLOOR_POWER
         np.log10(levels, out=levels)
         levels *= 10
@@ -62,11 +68,11 @@ def band_levels(front_end: SignalFrontEnd) -> BandLevels:
     return BandLevels(front_end)
 
 
-def _power(slices: Floats, frame_samples: int, hop: int, count: int) -> Floats:
+def _power(slices: Floats, taper: Floats, hop: int, count: int) -> Floats:
     """Bin powers of shape (slices, channels, frames, bins)."""
-    shape = (*slices.shape[:2], count, frame_samples)
+    shape = (*slices.shape[:2], count, len(taper))
     strides = (*slices.strides[:2], hop * slices.itemsize, slices.itemsize)
-    frames = np.ndarray(shape, np.float32, slices, strides=strides) * hann(frame_samples)
+    frames = np.ndarray(shape, np.float32, slices, strides=strides) * taper
     power: Floats = np.abs(scipy.fft.rfft(frames))
     power *= power
     return power

@@ -92,7 +92,7 @@ def fit_baseline(front_end: FrontEnd, healthy: Floats, stopped: Floats | None = 
 
 
 def healthy_limit(held_out_scores: NDArray[np.floating]) -> float:
-    """The 99th percentile of a log-normal fit, which minutes of data can estimate and a knock barely moves."""
+    """The 99th percentile of a log-normal fit, which little data can estimate and a knock barely moves."""
     logs = np.log(np.maximum(held_out_scores, 1e-6))
     return float(np.exp(np.median(logs) + NORMAL_99TH_PERCENTILE * logs.std()))
 

@@ -5,20 +5,12 @@ from pathlib import Path
 from edge_agent.errors import StethosError
 from edge_agent.model.baseline import Baseline, fit_baseline
 from edge_agent.model.bundle import Model
-from edge_agent.model.collector import FeatureCollector
 from edge_agent.model.features import FeatureSet
 from edge_agent.model.graph import Graph
 from edge_agent.model.rehearsal import held_out_windows, rehearse
 
 MIN_WINDOWS = 16
 MAX_FITTED_WINDOWS = 20_000
-
-
-class Learner(FeatureCollector):
-    """Learns from a live stream. It keeps features, not samples."""
-
-    def write(self, path: str | Path) -> Model:
-        return learn_and_save(self.finish(), path)
 
 
 def learn_and_save(healthy: FeatureSet, path: str | Path) -> Model:

@@ -1,0 +1,73 @@
+"""Simple alarm rules: a score past a healthy limit for three windows running."""
+
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+from sklearn.covariance import LedoitWolf
+from sklearn.ensemble import IsolationForest
+
+from edge_agent.dsp.frontend import SignalFrontEnd
+from edge_agent.facts import Facts
+from edge_agent.model.stops import levels_db
+from edge_agent.offline.extraction import extract_features
+
+WINDOWS_RUNNING = 3
+FOLDS = 5
+
+Scorer = Callable[[np.ndarray], np.ndarray]
+
+
+def rms_three_sigma(front_end: SignalFrontEnd, healthy: np.ndarray) -> Scorer:
+    def rms(features):
+        return 10 ** (levels_db(front_end, features) / 20)
+
+    limits = rms(healthy).mean(axis=0) + 3 * rms(healthy).std(axis=0)
+    return lambda features: (rms(features) / limits).max(axis=1)
+
+
+def mahalanobis(_: SignalFrontEnd, healthy: np.ndarray) -> Scorer:
+    return _over_held_out_maximum(lambda rows: LedoitWolf().fit(rows).mahalanobis, healthy)
+
+
+def isolation_forest(_: SignalFrontEnd, healthy: np.ndarray) -> Scorer:
+    def fit(rows):
+        forest = IsolationForest(random_state=0).fit(rows)
+        return lambda features: -forest.score_samples(features)
+
+    return _over_held_out_maximum(fit, healthy)
+
+
+def _over_held_out_maximum(fit: Callable[[np.ndarray], Scorer], healthy: np.ndarray) -> Scorer:
+    folds = np.array_split(np.arange(len(healthy)), FOLDS)
+    limit = max(fit(np.delete(healthy, fold, axis=0))(healthy[fold]).max() for fold in folds)
+    score = fit(healthy)
+    return lambda features: score(features) / limit
+
+
+RULES = {"RMS + 3σ": rms_three_sigma, "Mahalanobis": mahalanobis, "isolation forest": isolation_forest}
+
+
+class SimpleMonitor:
+    """A rule on the same features as ours."""
+
+    def __init__(self, rule, paths: list[str], facts: Facts) -> None:
+        healthy = _features(tuple(paths), facts, None)
+        self._facts, self._front_end = facts, healthy.front_end
+        self._score = rule(healthy.front_end, healthy.features)
+
+    def raised_at(self, paths: list[str]) -> list[int]:
+        """The position of the recording in which each alarm is raised."""
+        recordings = _features(tuple(paths), self._facts, self._front_end)
+        owners = [paths.index(each.name) for each in recordings.recordings for _ in each.features]
+        raised, run = [], 0
+        for owner, over in zip(owners, self._score(recordings.features) > 1, strict=True):
+            run = run + 1 if over else 0
+            if run == WINDOWS_RUNNING:
+                raised.append(owner)
+        return raised
+
+
+@cache
+def _features(paths: tuple[str, ...], facts: Facts, front_end):
+    return extract_features(list(paths), facts, front_end=front_end)
