@@ -65,4 +65,11 @@ def as_trouble(name: str, error: Exception) -> Trouble:
         error = StethosError(
             f"{name} failed: {error}", "Check that it is there and that this user may read it"
         )
-    return Trouble(str(error))
+    # A file's name need not be valid Unicode, but an event must be.
+    return Trouble(str(error).encode(errors="replace").decode())
+
+
+def as_error(sentences: str) -> StethosError:
+    """The reverse of `as_trouble`: the last sentence is the repair."""
+    cause, _, repair = sentences.rpartition(". ")
+    return StethosError(cause, repair) if cause else StethosError(repair, "Check the sensor")

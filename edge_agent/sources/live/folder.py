@@ -1,0 +1,194 @@
+"""The `folder` source: each finished file is read once, and left in place.
+
+The folder is polled, because change notices do not come from network shares. A poll looks only at the
+folders, the waiting files and the latest few, so its cost does not grow with the files already read.
+"""
+
+import math
+import os
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from natsort import natsort_keygen, ns
+
+from edge_agent.errors import StethosError
+from edge_agent.signal import Block, Gap
+from edge_agent.sources.live.items import FileRead, Listener
+from edge_agent.sources.live.unfinished import why_unfinished
+from edge_agent.sources.live.worker import as_trouble
+from edge_agent.sources.recordings import is_stray, open_recording
+from edge_agent.sources.recordings.timelines import Clock
+
+POLL_S = 1.0
+SETTLE_S = 1.9
+PATIENCE_S = 8.0
+SWEEP_S = 60.0
+LATEST_FILES = 32
+UNFINISHED_REPAIR = "Let the logger finish it, or remove it"
+
+_natural = natsort_keygen(key=os.path.splitext, alg=ns.IGNORECASE)
+
+
+class Version(NamedTuple):
+    size: int
+    modified_ns: int
+
+
+@dataclass(slots=True)
+class _Listing:
+    modified_ns: int = -1
+    changed_s: float = 0.0
+    inodes: dict[str, int] = field(default_factory=dict)
+    folders: dict[str, "_Listing"] = field(default_factory=dict)
+
+
+class Scanner:
+    """Names the files that may have changed since the last look."""
+
+    def __init__(self, root: str) -> None:
+        self._root = root
+        self._top = _Listing()
+
+    def look(self, now_s: float, *, everything: bool) -> list[str]:
+        return list(self._look(self._root, self._top, now_s, everything))
+
+    def _look(self, folder: str, listing: _Listing, now_s: float, everything: bool) -> Iterator[str]:
+        modified_ns = os.stat(folder).st_mtime_ns  # noqa: PTH116
+        if modified_ns != listing.modified_ns:
+            listing.modified_ns, listing.changed_s = modified_ns, now_s
+        # Some file systems keep times to two seconds, and would hide a second change.
+        if everything or now_s - listing.changed_s < 2.5:
+            yield from self._list(folder, listing, everything)
+        for path, inner in listing.folders.items():
+            try:
+                yield from self._look(path, inner, now_s, everything)
+            except FileNotFoundError:
+                continue
+
+    def _list(self, folder: str, listing: _Listing, everything: bool) -> Iterator[str]:
+        inodes, folders = {}, {}
+        with os.scandir(folder) as entries:
+            for entry in entries:
+                known = listing.inodes.get(entry.name)
+                if known is None and is_stray(entry.name):
+                    continue
+                if entry.is_dir(follow_symlinks=False):
+                    folders[entry.path] = listing.folders.get(entry.path) or _Listing()
+                elif entry.is_file():
+                    inodes[entry.name] = entry.inode()
+                    if everything or known != entry.inode():
+                        yield entry.path
+        listing.inodes, listing.folders = inodes, folders
+
+
+class FolderWatcher:
+    def __init__(self, root: str, listener: Listener, is_read: Callable[[str], bool]) -> None:
+        self._root = root
+        self._listener = listener
+        self._is_read = is_read
+        self._scanner = Scanner(root)
+        self._clock = Clock(every_s=None)
+        self._read: dict[str, Version] = {}
+        self._waiting: dict[str, tuple[Version, float]] = {}
+        self._reported: set[tuple[str, Version]] = set()
+        self._latest: deque[str] = deque(maxlen=LATEST_FILES)
+
+    def run(self, stop: threading.Event) -> None:
+        swept_s = -math.inf
+        while not stop.is_set():
+            now_s = time.monotonic()
+            sweep = now_s - swept_s >= SWEEP_S
+            swept_s = now_s if sweep else swept_s
+            self._survey(now_s, sweep=sweep)
+            settled = [path for path, (_, since_s) in self._waiting.items() if now_s - since_s >= SETTLE_S]
+            for path in sorted(settled, key=_natural):
+                if stop.is_set():
+                    return
+                self._take(path, now_s)
+            stop.wait(POLL_S)
+
+    def _survey(self, now_s: float, *, sweep: bool) -> None:
+        try:
+            paths = self._scanner.look(now_s, everything=sweep)
+        except OSError as error:
+            raise StethosError(
+                f"The folder {error.filename} cannot be read: {error.strerror}",
+                "Create or mount it, or check `path`",
+            ) from error
+        if sweep:
+            present = set(paths)
+            self._read = {path: version for path, version in self._read.items() if path in present}
+            self._reported = {each for each in self._reported if each[0] in present}
+        for path in dict.fromkeys([*paths, *self._waiting, *self._latest]):
+            version = _version(path)
+            waiting = self._waiting.pop(path, None)
+            if version is None or version == self._read.get(path):
+                continue
+            if waiting and waiting[0] == version:
+                self._waiting[path] = waiting
+            elif self._is_read(self._key(path, version)):
+                self._mark_read(path, version)
+            elif sweep or (path, version) not in self._reported:
+                self._waiting[path] = version, now_s
+
+    def _take(self, path: str, now_s: float) -> None:
+        version, since_s = self._waiting[path]
+        if _version(path) != version:
+            return
+        try:
+            items = self._items(path, version)
+        except Exception as error:  # However a file breaks its reader, it must not block the others.
+            # The writer may only be pausing.
+            if now_s - since_s >= PATIENCE_S:
+                self._report(path, version, error)
+            return
+        for item in items:
+            self._listener.deliver(item)
+            if not self._listener.attached:
+                return
+        self._listener.deliver(FileRead(self._key(path, version)))
+        del self._waiting[path]
+        self._mark_read(path, version)
+
+    def _items(self, path: str, version: Version) -> Iterator[Block | Gap]:
+        """The file is read to its end first, so that a broken one is not scored in part and then again."""
+        if reason := why_unfinished(path):
+            raise StethosError(f"{path} {reason}", UNFINISHED_REPAIR)
+        listener = self._listener
+        recording = open_recording(path, listener.facts, remembered=listener.remembered, rows=listener.rows)
+        for _ in recording.read(0.0):
+            pass
+        if recording.layout.get("length", "").startswith("cut short"):
+            raise StethosError(f"{path} is cut short", UNFINISHED_REPAIR)
+        start_s = self._clock.place(recording.started_s or min(version.modified_ns / 1e9, time.time()))
+        return self._clock.follow(recording.read(start_s))
+
+    def _report(self, path: str, version: Version, error: Exception) -> None:
+        """Report a bad file once, across restarts. Each sweep tries it again."""
+        del self._waiting[path]
+        self._latest.append(path)
+        key = f"reported {self._key(path, version)}"
+        if (path, version) not in self._reported and not self._is_read(key):
+            self._listener.deliver(as_trouble(f"Reading {path}", error))
+            self._listener.deliver(FileRead(key))
+        self._reported.add((path, version))
+
+    def _mark_read(self, path: str, version: Version) -> None:
+        self._read[path] = version
+        if path not in self._latest:
+            self._latest.append(path)  # some loggers overwrite one file again and again
+
+    def _key(self, path: str, version: Version) -> str:
+        return f"{version.size} {version.modified_ns} {path.removeprefix(self._root).lstrip('/')!a}"
+
+
+def _version(path: str) -> Version | None:
+    try:
+        status = os.stat(path)  # noqa: PTH116 - pathlib is slow over thousands of files
+    except OSError:
+        return None
+    return Version(status.st_size, status.st_mtime_ns)

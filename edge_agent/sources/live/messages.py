@@ -1,0 +1,171 @@
+"""The `mqtt` source. It has no thread: each message is decoded on the thread that received it."""
+
+import contextlib
+import math
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from edge_agent.errors import StethosError
+from edge_agent.facts import MAX_RATE_HZ
+from edge_agent.signal import Floats, Gap, Trouble
+from edge_agent.sources.live.settings import MAX_CHANNELS, MqttSource
+from edge_agent.sources.live.tap import Layout, Outlet, numbered
+from edge_agent.sources.live.wire import SampleFormat
+
+MAX_MESSAGE_BYTES = 8 << 20
+MAX_ROW_VALUES = 4096
+LEAST_JUMP_S = 0.02
+
+
+class Message(NamedTuple):
+    layout: Layout
+    values: Floats
+    time_s: float | None = None
+
+
+class Subscriber:
+    def __init__(self, settings: MqttSource, outlet: Outlet) -> None:
+        self._settings = settings
+        self._outlet = outlet
+        self._raw = SampleFormat(settings.format, settings.channels, settings.byte_order)
+        self._last: tuple[float, int] | None = None
+        self._last_was_good = False
+        self._last_checksum = 0
+
+    def receive(self, payload: bytes, retained: bool) -> None:
+        # A retained message may be months old, and would make a dead sensor look alive.
+        if retained or not self._outlet.taps:
+            return
+        try:
+            message = self._decode(payload)
+        except StethosError as error:
+            self._reject(error)
+            return
+        self._last_was_good = True
+        if message.time_s is not None:
+            checksum = hash(payload)
+            if checksum == self._last_checksum:  # QoS 1 may deliver a message twice
+                return
+            self._last_checksum = checksum
+            self._check_time(message.time_s, message)
+        self._outlet.feed(message.layout, message.values)
+        self._outlet.idle(math.inf)  # for a machine that expects bursts, each message is one
+
+    def _reject(self, error: StethosError) -> None:
+        """One bad message within a stream is only a gap."""
+        if self._last_was_good and not self._outlet.interval_s:
+            self._outlet.gap(Gap())
+        else:
+            cause = f"A message on {self._settings.topic} {error.cause}"
+            self._outlet.trouble(Trouble(str(StethosError(cause, error.repair))))
+        self._last_was_good = False
+
+    def _check_time(self, time_s: float, message: Message) -> None:
+        """The sensor's clock may be wrong, so it only shows whether a block follows on from the last."""
+        last, self._last = self._last, (time_s, len(message.values))
+        listener = self._outlet.taps[0].listener
+        rate_hz = message.layout.rate_hz or listener.facts.rate or listener.remembered.rate
+        if last is None or not rate_hz or listener.rows or self._outlet.interval_s:
+            return
+        # Some sensors date a block's first sample and some its last.
+        jump_s = min(
+            (time_s - last[0] - count / rate_hz for count in (last[1], len(message.values))), key=abs
+        )
+        whole_seconds = time_s.is_integer() and last[0].is_integer() and last[1] % rate_hz != 0
+        if jump_s > max(0.75 * last[1] / rate_hz, 1.0 if whole_seconds else LEAST_JUMP_S):
+            self._outlet.gap(Gap(round(jump_s * rate_hz)))
+        elif time_s < last[0]:
+            self._outlet.gap(Gap())
+
+    def _decode(self, payload: bytes) -> Message:
+        if not 0 < len(payload) <= MAX_MESSAGE_BYTES:
+            raise StethosError(
+                f"has {len(payload):,} bytes", f"Send from 1 to {MAX_MESSAGE_BYTES:,} at a time"
+            )
+        if self._settings.format == "json":
+            return decode_json(payload, self._settings, rows=self._outlet.taps[0].listener.rows)
+        if len(payload) % self._raw.frame_bytes:
+            raise StethosError(
+                f"has {len(payload):,} bytes, which is no multiple of {self._raw.frame_bytes}",
+                "Check `format` and `channels`",
+            )
+        return Message(self._raw.layout(), self._raw.values(payload))
+
+
+def decode_json(payload: bytes, settings: MqttSource, *, rows: bool) -> Message:
+    try:
+        document = msgspec.json.decode(payload)
+    except (ValueError, RecursionError) as error:
+        raise StethosError("is not valid JSON", "Set `format` for raw samples; send NaN as null") from error
+    samples = _samples(document, settings, rows=rows)
+    try:
+        with np.errstate(over="ignore"):
+            if isinstance(samples, dict):
+                values = np.array(list(samples.values()), np.float32).T
+            else:
+                values = np.array(samples, np.float32)
+        if values.ndim < 2:
+            one_row = rows or isinstance(samples, dict)
+            values = values.reshape(-1, values.size if one_row else settings.channels)
+    except (ValueError, TypeError, OverflowError) as error:
+        raise StethosError(
+            "does not hold equally many numbers for each channel", "Check `samples_key` and `channels`"
+        ) from error
+    widest = MAX_ROW_VALUES if rows else MAX_CHANNELS
+    if values.ndim > 2 or not values.size or values.shape[1] > widest:
+        raise StethosError(
+            f"holds an array of shape {values.shape}",
+            f"Send one or more samples of at most {widest} channels",
+        )
+    signals = numbered(samples if isinstance(samples, dict) else [None] * values.shape[1])
+    rate_hz = None if rows else _rate_hz(_look_up(document, settings.rate_key))
+    return Message(Layout(signals, rate_hz), values, _unix_time_s(_look_up(document, settings.time_key)))
+
+
+def _samples(document: Any, settings: MqttSource, *, rows: bool) -> Any:
+    """An array, or an object with a number or an array for each channel."""
+    if not isinstance(document, dict):
+        return document
+    keys = settings.samples_key
+    found = {key: _look_up(document, key) for key in ([keys] if isinstance(keys, str) else keys)}
+    missing = [key for key, value in found.items() if value is None]
+    if not missing:
+        return found[keys] if isinstance(keys, str) else {key.rpartition(".")[2]: found[key] for key in keys}
+    if rows and isinstance(keys, str):
+        numbers = {key: value for key, value in document.items() if isinstance(value, int | float | None)}
+        return {key: value for key, value in numbers.items() if key != settings.time_key}
+    raise StethosError(
+        f"has no key {missing[0]!r}", f"Set `samples_key`; its keys are {str(list(document)[:12])[:200]}"
+    )
+
+
+def _look_up(document: Any, key: str) -> Any:
+    if not isinstance(document, dict):
+        return None
+    outer, dot, inner = key.partition(".")
+    return document.get(key) if key in document or not dot else _look_up(document.get(outer), inner)
+
+
+def _rate_hz(stated: Any) -> float | None:
+    if stated is None:
+        return None
+    with contextlib.suppress(ValueError, TypeError, OverflowError):
+        if 0 < float(stated) <= MAX_RATE_HZ:
+            return float(stated)
+    raise StethosError(f"states a rate of {str(stated)[:40]!r}", "Send the rate in Hz, or change `rate_key`")
+
+
+def _unix_time_s(stated: Any) -> float | None:
+    """From ISO 8601, or Unix time in s, ms, µs or ns. The unit of a smaller count cannot be known."""
+    if isinstance(stated, str):
+        with contextlib.suppress(ValueError):
+            moment = datetime.fromisoformat(stated)
+            return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    if isinstance(stated, int | float):
+        for per_second in (1, 1e3, 1e6, 1e9):
+            if 1e9 * per_second <= stated < 1e10 * per_second:
+                return float(stated / per_second)
+    return None

@@ -1,0 +1,202 @@
+"""From a sensor's raw values to each machine's blocks: channels, scale, time, gaps and trouble."""
+
+import math
+import time
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from edge_agent.errors import StethosError
+from edge_agent.facts import Facts
+from edge_agent.signal import Block, Floats, Gap, Trouble
+from edge_agent.sources.live.items import Listener
+from edge_agent.sources.live.settings import SourceSettings, burst_interval_s, silence_limit_s
+from edge_agent.sources.live.timing import RATE_TOLERANCE, Continuity, RateMeter, Timed
+from edge_agent.sources.recordings import Recording
+from edge_agent.sources.recordings.contents import Contents, Signal
+
+BURST_END_S = 1.0
+
+
+class Layout(NamedTuple):
+    """What a sensor states about its values. None means that it does not say.
+
+    `usual_channels` are those for a machine that picks none, if not all.
+    """
+
+    signals: tuple[Signal, ...]
+    rate_hz: float | None = None
+    full_scale: float | None = None
+    usual_channels: tuple[int, ...] | None = None
+
+    def continues(self, earlier: "Layout | None") -> bool:
+        """Some sensors measure their rate anew for each block, which does not make a new stream."""
+        if earlier is None or earlier._replace(rate_hz=self.rate_hz) != self:
+            return False
+        return math.isclose(self.rate_hz or 0.0, earlier.rate_hz or 0.0, rel_tol=0.01)
+
+
+def numbered(names: Iterable[str | None], unit: str | None = None) -> tuple[Signal, ...]:
+    return tuple(Signal(number, name, unit) for number, name in enumerate(names, start=1))
+
+
+class Tap:
+    """One machine's share of a live sensor. Only the sensor's thread calls it."""
+
+    def __init__(self, settings: SourceSettings, listener: Listener) -> None:
+        self.listener = listener
+        self.interval_s = burst_interval_s(settings, listener.facts)
+        self.silence_limit_s = silence_limit_s(settings, listener.facts) or math.inf
+        self._layout: Layout | None = None
+        self._course: _Course | Trouble | None = None
+        self._complained_s = -math.inf
+
+    def feed(self, layout: Layout, values: Floats) -> None:
+        now_s = time.monotonic()
+        if layout != self._layout and not layout.continues(self._layout):
+            self.gap(Gap())
+            self._layout, self._course = layout, self._start(layout)
+        trouble = self._course.feed(values, now_s) if isinstance(self._course, _Course) else self._course
+        if trouble and now_s - self._complained_s >= 1.0:
+            self._complained_s = now_s
+            self.listener.deliver(trouble)
+
+    def gap(self, gap: Gap) -> None:
+        if isinstance(self._course, _Course):
+            self._course.gap(gap)
+
+    def idle(self, quiet_s: float) -> None:
+        if self.interval_s and quiet_s >= min(BURST_END_S, self.interval_s / 2):
+            self.gap(Gap())
+
+    def trouble(self, trouble: Trouble) -> None:
+        self.gap(Gap())
+        self._layout = self._course = None
+        self.listener.deliver(trouble)
+
+    def _start(self, layout: Layout) -> "_Course | Trouble":
+        try:
+            recording = _describe(layout, self.listener)
+        except StethosError as error:
+            return Trouble(str(error).replace("--channel", "`channel`"))
+        continuous = recording.stream.rate_hz and not self.interval_s
+        return (_ContinuousCourse if continuous else _Course)(recording, self.listener)
+
+
+def _describe(layout: Layout, listener: Listener) -> Recording:
+    """The machine's facts mean the same for a sensor as for a file."""
+    told_hz, stated_hz = listener.facts.rate, layout.rate_hz
+    if not (listener.rows or stated_hz or told_hz or listener.remembered.rate):
+        raise StethosError("The sensor does not state its sample rate", "Set the machine's `rate`")
+    if told_hz and stated_hz and abs(stated_hz / told_hz - 1) > RATE_TOLERANCE:
+        raise StethosError(
+            f"The sensor states a rate of {stated_hz:g} Hz, not the configured {told_hz:g} Hz",
+            "Correct the machine's `rate`, or the sensor",
+        )
+    contents = Contents(
+        signals=list(layout.signals), pieces=lambda: iter(()), rate_hz=stated_hz, full_scale=layout.full_scale
+    )
+    remembered = listener.remembered.over(Facts(channel=layout.usual_channels))
+    return Recording("The sensor", contents, listener.facts, remembered, rows=listener.rows)
+
+
+class _Course:
+    """Bursts or rows, for as long as the sensor's layout holds. They are dated as they arrive."""
+
+    def __init__(self, recording: Recording, listener: Listener) -> None:
+        self._recording = recording
+        self._deliver = listener.deliver
+        self._rate_hz = recording.stream.rate_hz or math.inf
+        self._unbroken = False
+        self._end_s = 0.0
+
+    def feed(self, values: Floats, now_s: float) -> Trouble | None:
+        start_s = time.time() - len(values) / self._rate_hz
+        continues = self._unbroken and self._recording.stream.rate_hz
+        self._send(values, self._end_s if continues else max(start_s, self._end_s))
+        return None
+
+    def gap(self, gap: Gap) -> None:
+        self._break(gap)
+
+    def _send(self, values: Floats, time_s: float) -> None:
+        self._deliver(Block(self._recording.stream, self._recording.samples(values), time_s))
+        self._unbroken, self._end_s = True, time_s + len(values) / self._rate_hz
+
+    def _break(self, gap: Gap) -> None:
+        if self._unbroken or gap.lost_samples:
+            self._deliver(gap)
+        self._unbroken = False
+
+
+class _ContinuousCourse(_Course):
+    """A stream that must keep pace with the clock. While it does not, nothing is passed on as good data."""
+
+    def __init__(self, recording: Recording, listener: Listener) -> None:
+        super().__init__(recording, listener)
+        self._continuity = Continuity(self._rate_hz)
+        self._meter = RateMeter(self._rate_hz)
+
+    def feed(self, values: Floats, now_s: float) -> Trouble | None:
+        self._meter.count(len(values), now_s)
+        admitted = self._continuity.admit(values, now_s)
+        if measured_hz := self._meter.wrong_rate_hz:
+            self._break(Gap())
+            self._end_s = 0.0
+            return Trouble(
+                f"The sensor delivers about {measured_hz:,.0f} samples a second, not {self._rate_hz:,.0f}. "
+                "Correct the machine's `rate`, or set `every` if the sensor sends bursts."
+            )
+        for item in admitted:
+            if isinstance(item, Timed):
+                self._send(item.samples, self._date(item, now_s))
+            else:
+                self._break(item)
+        return None
+
+    def gap(self, gap: Gap) -> None:
+        self._meter.skip(gap.lost_samples)
+        self._break(self._continuity.skip(gap.lost_samples))
+
+    def _date(self, timed: Timed, now_s: float) -> float:
+        """Blocks follow on from each other, yet creep toward the clock, from which a sensor's own drifts."""
+        by_clock_s = time.time() - (now_s - timed.start_s)
+        creep_s = RATE_TOLERANCE * len(timed.samples) / self._rate_hz
+        latest_s = self._end_s + creep_s if self._unbroken and by_clock_s < self._end_s + 10 else math.inf
+        return min(max(by_clock_s, self._end_s - creep_s), latest_s)
+
+
+class Outlet:
+    """Hands one sensor's output to every machine that shares it."""
+
+    def __init__(self) -> None:
+        # Replaced, never changed, so that the sensor's thread needs no lock.
+        self.taps: tuple[Tap, ...] = ()
+
+    def feed(self, layout: Layout, values: Floats) -> None:
+        for tap in self.taps:
+            tap.feed(layout, values)
+
+    def gap(self, gap: Gap) -> None:
+        for tap in self.taps:
+            tap.gap(gap)
+
+    def idle(self, quiet_s: float) -> None:
+        for tap in self.taps:
+            tap.idle(quiet_s)
+
+    def trouble(self, trouble: Trouble) -> None:
+        for tap in self.taps:
+            tap.trouble(trouble)
+
+    @property
+    def rate_hz(self) -> float | None:
+        """The rate to ask of a device that offers several."""
+        return next(filter(None, (tap.listener.facts.rate for tap in self.taps)), None)
+
+    @property
+    def interval_s(self) -> float | None:
+        return min(filter(None, (tap.interval_s for tap in self.taps)), default=None)
+
+    @property
+    def silence_limit_s(self) -> float:
+        return max((tap.silence_limit_s for tap in self.taps), default=math.inf)

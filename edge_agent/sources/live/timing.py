@@ -1,0 +1,111 @@
+"""What arrival times reveal about a continuous stream: losses, stale backlog and the true sample rate.
+
+Few sensors number or date their samples, so the agent's own clock is the witness. Times are passed in.
+"""
+
+from collections import deque
+from typing import NamedTuple
+
+from edge_agent.signal import Floats, Gap
+
+RATE_TOLERANCE = 0.05
+LATE_S = 0.2
+CATCH_UP_S = 1.0
+STALE_S = 5.0
+SPAN_S = 1.6
+VERDICT_S = 8.0
+
+
+class Timed(NamedTuple):
+    samples: Floats
+    start_s: float
+
+
+class Continuity:
+    """Tells a delay from a loss. Late samples wait, to see whether the stream catches up with the clock."""
+
+    def __init__(self, rate_hz: float) -> None:
+        self._rate_hz = rate_hz
+        self._due_s: float | None = None
+        self._held: list[Timed] = []
+        self._held_since_s = 0.0
+
+    def admit(self, samples: Floats, now_s: float) -> list[Timed | Gap]:
+        duration_s = len(samples) / self._rate_hz
+        due_s = now_s if self._due_s is None else self._due_s + duration_s
+        late_s = now_s - due_s
+        fresh = Timed(samples, now_s - duration_s)
+        if late_s <= LATE_S:
+            # Nothing arrives before it is measured, so early samples correct the clock at once.
+            self._due_s = due_s + min(late_s, RATE_TOLERANCE * duration_s)
+            stale = self._held and now_s - self._held[0].start_s > STALE_S
+            return [self._drop(0), fresh] if stale else [*self._release(), fresh]
+        if not self._held:
+            self._held_since_s = now_s
+        if now_s - self._held_since_s > CATCH_UP_S:
+            self._due_s = now_s
+            return [self._drop(round(late_s * self._rate_hz)), fresh]
+        self._due_s = due_s
+        self._held.append(Timed(samples, due_s - duration_s))
+        return []
+
+    def skip(self, lost_samples: int) -> Gap:
+        """Take note of a break that the source itself saw."""
+        if self._due_s is not None:
+            self._due_s += lost_samples / self._rate_hz
+        return self._drop(lost_samples)
+
+    def _release(self) -> list[Timed]:
+        held, self._held = self._held, []
+        return held
+
+    def _drop(self, lost_samples: int) -> Gap:
+        return Gap(lost_samples + sum(len(timed.samples) for timed in self._release()))
+
+
+class _Mark(NamedTuple):
+    time_s: float
+    total: int
+
+
+class RateMeter:
+    """Measures the sample rate between the promptest arrivals of short spans, which jitter least.
+
+    Both halves of the last few seconds must agree, so that one outage is not taken for a slow sensor.
+    """
+
+    def __init__(self, rate_hz: float) -> None:
+        self._rate_hz = rate_hz
+        self._total = 0
+        self._spans: deque[tuple[float, _Mark]] = deque()
+        self.wrong_rate_hz: float | None = None
+
+    def skip(self, lost_samples: int) -> None:
+        self._total += lost_samples
+
+    def count(self, samples: int, now_s: float) -> None:
+        self._total += samples
+        mark = _Mark(now_s, self._total)
+        opened_s, best = self._spans[-1] if self._spans else (now_s - SPAN_S, None)
+        if best is None or now_s - opened_s >= SPAN_S:
+            self._spans.append((now_s - (now_s - opened_s) % SPAN_S if best else now_s, mark))
+            self._judge(now_s)
+        elif mark.total - best.total > (now_s - best.time_s) * self._rate_hz:
+            self._spans[-1] = opened_s, mark
+
+    def _judge(self, now_s: float) -> None:
+        spans = self._spans
+        while len(spans) > 3 and now_s - spans[1][0] >= VERDICT_S:
+            spans.popleft()
+        if len(spans) < 3 or now_s - spans[0][0] < VERDICT_S:
+            return
+        first, middle, last = (spans[index][1] for index in (0, (len(spans) - 1) // 2, -1))
+        low, high = sorted(_rate_hz(*half) / self._rate_hz - 1 for half in [(first, middle), (middle, last)])
+        if low > RATE_TOLERANCE or high < -RATE_TOLERANCE:
+            self.wrong_rate_hz = self.wrong_rate_hz or _rate_hz(first, last)
+        elif max(-low, high) < 0.8 * RATE_TOLERANCE:
+            self.wrong_rate_hz = None
+
+
+def _rate_hz(earlier: _Mark, later: _Mark) -> float:
+    return (later.total - earlier.total) / (later.time_s - earlier.time_s)

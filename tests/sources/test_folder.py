@@ -1,0 +1,152 @@
+import io
+import os
+import shutil
+import time
+
+import numpy as np
+import pytest
+import soundfile
+
+from edge_agent.signal import Block, Gap, Trouble
+from edge_agent.sources.live import folder
+from edge_agent.sources.live.items import FileRead, Finished
+from tests.support.broker import wait_for
+
+
+@pytest.fixture
+def watch(bench, tmp_path, monkeypatch):
+    """Starts, or restarts, a watch that is in a hurry."""
+    for name, seconds in {"POLL_S": 0.02, "SETTLE_S": 0.1, "PATIENCE_S": 0.3}.items():
+        monkeypatch.setattr(folder, name, seconds)
+    return lambda path=tmp_path, **facts: bench.attach({"kind": "folder", "path": str(path)}, **facts)
+
+
+def sound(kind="WAV", samples=800):
+    file = io.BytesIO()
+    soundfile.write(file, np.random.default_rng(0).uniform(-0.5, 0.5, samples), 8000, format=kind)
+    return file.getvalue()
+
+
+def read(received, last):
+    """The names of the files read, once `last` is among them."""
+    wait_for(lambda: any(last in each.key and "reported" not in each.key for each in received.of(FileRead)))
+    return [os.path.basename(block.recording) for block in received.of(Block)]  # noqa: PTH119
+
+
+def test_old_and_new_files_are_read_once_in_order_across_restarts_and_left_in_place(watch, tmp_path):
+    for name in ("10.wav", "9.wav", "notes.txt", ".hidden.wav", "11.wav.part"):
+        (tmp_path / name).write_bytes(sound())
+        os.utime(tmp_path / name, (1e9, 1e9))
+    received = watch()
+    assert read(received, "10.wav") == ["9.wav", "10.wav"]
+    assert [type(item) for item in received] == [Block, Gap, FileRead] * 2
+
+    received = watch()
+    (tmp_path / "day 2").mkdir()
+    (tmp_path / "11.wav.part").rename(tmp_path / "day 2" / "11.wav")
+    assert read(received, "11.wav") == ["11.wav"]
+    assert len(list(tmp_path.rglob("*.wav"))) == 4
+
+
+def test_the_default_waits_add_up_to_less_than_five_seconds():
+    assert 2 * folder.POLL_S + folder.SETTLE_S < 5
+
+
+def test_a_file_is_dated_by_its_name_or_else_by_when_it_was_saved(watch, tmp_path):
+    (tmp_path / "2004.02.12.10.32.39.wav").write_bytes(sound())
+    (tmp_path / "latest.wav").write_bytes(sound())
+    received = watch()
+    read(received, "latest")
+    assert [block.time_s for block in received.of(Block)] == pytest.approx([1076581959, time.time()], abs=60)
+
+
+@pytest.mark.parametrize(("kind", "kept"), [("WAV", 0), ("WAV", 20), ("WAV", 9000), ("FLAC", 20_000)])
+def test_a_half_written_file_blocks_nothing_is_reported_once_and_is_read_when_whole(
+    watch, tmp_path, kind, kept
+):
+    whole, name = sound(kind, 16_000), f"a.{kind.lower()}"
+    (tmp_path / name).write_bytes(whole[:kept])
+    (tmp_path / "b.wav").write_bytes(sound())
+    received = watch()
+    received.wait_for_trouble(name)
+    wait_for(lambda: len(received.of(FileRead)) == 2)
+    assert read(received, "b.wav") == ["b.wav"]
+
+    received = watch()
+    with (tmp_path / name).open("ab") as file:
+        file.write(whole[kept:])
+    assert read(received, name) == [name]
+    assert len(received.samples) == 16_000
+    assert not received.of(Trouble)
+
+
+def test_a_table_is_not_read_while_its_writer_pauses(watch, tmp_path):
+    with (tmp_path / "a.csv").open("w") as file:
+        print("1\n2\n" * 50, end="", file=file, flush=True)
+        received = watch(rate=100)
+        received.wait_for_trouble("still open")
+        print("3\n4\n" * 50, end="", file=file)
+    assert read(received, "a.csv") == ["a.csv"]
+    assert len(received.samples) == 200
+
+
+def test_a_file_refused_for_a_wrong_setting_is_read_once_that_is_mended(watch, tmp_path):
+    (tmp_path / "a.csv").write_text("1\n2\n" * 50)
+    watch().wait_for_trouble("rate")
+    assert read(watch(rate=100), "a.csv") == ["a.csv"]
+
+
+def test_a_logger_may_overwrite_one_file(watch, tmp_path):
+    received = watch()
+    for files, samples in enumerate((800, 400), start=1):
+        (tmp_path / "latest.wav").write_bytes(sound(samples=samples))
+        wait_for(lambda: len(received.of(FileRead)) == files)  # noqa: B023
+    assert len(received.samples) == 1200
+
+
+def test_a_name_that_is_not_unicode_gives_a_key_and_a_cause_that_can_be_stored(watch, tmp_path):
+    (tmp_path / os.fsdecode(b"\xff.wav")).write_bytes(b"junk")
+    received = watch()
+    assert received.wait_for_trouble().encode()
+    assert wait_for(lambda: received.of(FileRead))[0].key.isascii()
+
+
+def test_a_folder_that_is_missing_or_goes_away_is_reported_and_watched_again(watch, tmp_path):
+    inbox = tmp_path / "inbox"
+    received = watch(inbox)
+    for name in ("a.wav", "b.wav"):
+        received.wait_for_trouble("cannot be read")
+        inbox.mkdir()
+        (inbox / name).write_bytes(sound())
+        assert read(received, name) == [name]
+        received.clear()
+        shutil.rmtree(inbox)
+
+
+def test_a_look_at_a_quiet_folder_touches_none_of_its_files(tmp_path):
+    for number in range(300):
+        (tmp_path / f"{number}.wav").touch()
+    scanner = folder.Scanner(str(tmp_path))
+    assert len(scanner.look(0.0, everything=True)) == 300
+    assert scanner.look(1.0, everything=False) == []
+    (tmp_path / "new.wav").touch()
+    assert scanner.look(2.0, everything=False) == [str(tmp_path / "new.wav")]
+
+
+def test_the_files_source_keeps_spacing_and_pace_and_then_finishes(bench, tmp_path):
+    for name in ("1.wav", "2.wav"):
+        (tmp_path / name).write_bytes(sound())
+    started_s = time.time()
+    received = bench.attach({"kind": "files", "path": str(tmp_path), "speed": 20}, every=10)
+    wait_for(lambda: received.of(Finished))
+    assert time.time() - started_s >= 0.5
+    first, second = received.of(Block)
+    assert first.time_s >= started_s
+    assert second.time_s - first.time_s == pytest.approx(10)
+
+
+def test_looped_files_go_on_in_time(bench, tmp_path):
+    (tmp_path / "1.wav").write_bytes(sound())
+    received = bench.attach({"kind": "files", "path": str(tmp_path), "speed": 10, "loop": True})
+    received.wait_for_samples(2400)
+    assert np.diff([block.time_s for block in received.of(Block)]) == pytest.approx(0.1, abs=1e-4)

@@ -1,0 +1,83 @@
+import numpy as np
+import psutil
+import pytest
+import soundfile
+
+from edge_agent.signal import Block, Trouble
+from edge_agent.sources.live import capture
+from tests.support.broker import wait_for
+from tests.support.pulse import RATE_HZ, SoundServer
+
+
+@pytest.fixture
+def server(monkeypatch):
+    with SoundServer(vmic=2, vmic2=1) as server:
+        for name, value in server.environment.items():
+            monkeypatch.setenv(name, value)
+        yield server
+
+
+def capture_processes():
+    children = psutil.Process().children()
+    return [child for child in children if child.status() != "zombie" and capture.__file__ in child.cmdline()]
+
+
+def test_machines_share_a_device_and_get_their_own_channels_bit_for_bit(bench, server, tmp_path):
+    played = np.random.default_rng(0).integers(1, 30_000, (RATE_HZ // 2, 2)).astype(np.int16)
+    soundfile.write(tmp_path / "known.wav", played, RATE_HZ)
+    source = {"kind": "microphone", "device": "VMIC"}
+    left = bench.attach(source, machine="left")
+    right = bench.attach(source, machine="right", channel=(2,), scale=2, unit="g")
+    right.wait_for_samples(1)
+    server.play("vmic", tmp_path / "known.wav")
+    wait_for(lambda: np.count_nonzero(right.samples) >= len(played))
+
+    assert np.array_equal(np.trim_zeros(left.samples.ravel()) * 32768, played[:, 0])
+    assert np.array_equal(np.trim_zeros(right.samples.ravel()) * 16384, played[:, 1])
+    assert (right.stream.rate_hz, right.stream.full_scale) == (RATE_HZ, 2)
+    (child,) = capture_processes()
+    assert not any("numpy" in mapped.path for mapped in child.memory_maps())
+    bench.hub.close()
+    wait_for(lambda: not capture_processes())
+
+
+def test_an_unplugged_microphone_is_not_replaced_by_the_one_that_is_left(bench, server):
+    received = bench.attach({"kind": "microphone", "device": "vmic"})
+    received.wait_for_samples(RATE_HZ // 2)
+    server.unplug("vmic")
+    received.wait_for_trouble()
+    received.clear()
+    received.wait_for_trouble("'vmic'")
+    assert not received.of(Block)
+
+
+def test_a_device_that_is_missing_at_start_is_found_later(bench, server):
+    server.kill()
+    received = bench.attach({"kind": "microphone", "device": "vmic2"})
+    received.wait_for_trouble("stethos devices")
+    server.start()
+    received.wait_for_samples(1)
+    assert not isinstance(received[-1], Trouble)
+
+
+@pytest.mark.parametrize(
+    ("wanted", "chosen"),
+    [
+        ("usb audio", "USB Audio: - (hw:2,0)"),
+        ("USB Audio: -", "USB Audio: - (hw:2,0)"),
+        ("mic", "No free audio input"),
+        ("333D01", "2 audio inputs"),
+        ("333D01: PCM (hw:4,0)", "333D01: PCM (hw:4,0)"),
+    ],
+)
+def test_a_name_picks_exactly_one_device_or_none(wanted, chosen, monkeypatch):
+    def fail(sentence):
+        raise LookupError(sentence)
+
+    monkeypatch.setattr(capture, "fail", fail)
+    names = ["USB Audio: - (hw:2,0)", "mic2", "mic-3", "333D01: PCM (hw:3,0)", "333D01: PCM (hw:4,0)"]
+    try:
+        outcome = capture.choose(wanted, [{"name": name} for name in names])["name"]
+    except LookupError as error:
+        outcome = str(error)
+    assert outcome.startswith(chosen)
