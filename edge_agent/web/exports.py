@@ -1,0 +1,69 @@
+"""History, alarms and clips, in forms for spreadsheets and for ears."""
+
+import csv
+import io
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+import soundfile
+import soxr
+
+from edge_agent.control import Episode
+from edge_agent.monitor.events import moment
+from edge_agent.store.history import Point
+
+FORMULA_STARTS = ("=", "+", "-", "@")
+READINGS = ("score", "score_peak", "velocity_mm_s", "velocity_peak_mm_s")
+EVENT_FIELDS = ("machine", "episode", "alarm", "state", "severity", "channel", "diagnosis", "message")
+# Browsers refuse the low rates of many accelerometers.
+LISTENING_RATE_HZ = 32_000
+LISTENING_PEAK = 0.5
+
+
+def history_csv(machine: str, points: list[Point]) -> bytes:
+    rows = (
+        (moment(point.time_s).isoformat(), machine, point.step_s, *(getattr(point, each) for each in READINGS))
+        for point in points
+    )
+    return _csv(("time", "machine", "step_s", *READINGS), rows)
+
+
+def events_csv(episodes: list[Episode]) -> bytes:
+    rows = (
+        (
+            event.time.isoformat(),
+            *(getattr(event, each) for each in EVENT_FIELDS),
+            episode.label,
+            event.evidence.get("note"),
+        )
+        for episode in reversed(episodes)
+        for event in episode.events
+    )
+    return _csv(("time", *EVENT_FIELDS, "label", "note"), rows)
+
+
+def audible(clip: Path, column: int) -> bytes:
+    """One channel as a 16-bit WAV file. Its level is set for listening, whatever the signal's unit."""
+    samples, rate_hz = soundfile.read(clip, dtype="float32", always_2d=True)
+    sound = np.nan_to_num(samples[:, min(column, samples.shape[1] - 1)], posinf=0, neginf=0)
+    sound = soxr.resample(sound - sound.mean(), rate_hz, LISTENING_RATE_HZ)
+    sound *= LISTENING_PEAK / (np.abs(sound).max(initial=0) or 1)
+    encoded = io.BytesIO()
+    soundfile.write(encoded, sound, LISTENING_RATE_HZ, "PCM_16", format="WAV")
+    return encoded.getvalue()
+
+
+def _csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows([header, *(map(_cell, row) for row in rows)])
+    # Without the byte order mark, Excel misreads names such as Kühler.
+    return text.getvalue().encode("utf-8-sig")
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, float):
+        return round(value, 4)
+    if isinstance(value, str) and value.lstrip().startswith(FORMULA_STARTS):
+        return f"'{value}"
+    return value

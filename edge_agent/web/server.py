@@ -1,0 +1,147 @@
+"""Keeps the page and the command socket open. Neither can stop the monitoring."""
+
+import asyncio
+import contextlib
+import logging
+import os
+import socket
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from functools import partial
+from pathlib import Path
+
+import uvicorn
+from starlette.types import ASGIApp
+
+from edge_agent.config import WebSettings, read_secret
+from edge_agent.control import Control
+from edge_agent.errors import StethosError
+from edge_agent.web.api import build_app
+from edge_agent.web.guard import Guard
+from edge_agent.web.sockets import SOCKET_NAME, open_command_socket, open_port
+
+RETRY_S = 2.0
+CLOSE_WITHIN_S = 0.9
+MAX_CONNECTIONS = 200
+
+log = logging.getLogger(__name__)
+
+Opened = tuple[socket.socket, ASGIApp]
+
+
+class WebServer:
+    """`url` is the page's address, or None while it is off or cannot be opened."""
+
+    def __init__(self, control: Control, settings: WebSettings, state_dir: Path) -> None:
+        self.url: str | None = None
+        self._settings, self._state_dir = settings, state_dir
+        self._app = build_app(control)
+        self._closing: Future[None] = Future()
+        doors = [self._open_commands, self._open_page] if settings.enabled else [self._open_commands]
+        self._doors = [_Door(opener) for opener in doors]
+        self._thread = threading.Thread(target=partial(asyncio.run, self._run()), name="web", daemon=True)
+        self._thread.start()
+
+    @property
+    def trouble(self) -> str | None:
+        return " ".join(filter(None, (door.trouble for door in self._doors))) or None
+
+    def close(self) -> None:
+        if self._closing.done():
+            return
+        self._closing.set_result(None)
+        self._thread.join(CLOSE_WITHIN_S)
+        with contextlib.suppress(OSError):
+            (self._state_dir / SOCKET_NAME).unlink()
+
+    async def _run(self) -> None:
+        closing = asyncio.wrap_future(self._closing)
+        await asyncio.gather(*(door.serve_until(closing) for door in self._doors))
+
+    def _open_commands(self) -> Opened:
+        try:
+            return open_command_socket(self._state_dir), self._app
+        except OSError as error:
+            raise StethosError(
+                f"Commands cannot reach the agent, as {self._state_dir} takes no socket: {error.strerror}",
+                "Keep `state_dir` on a local disk with free space",
+            ) from error
+
+    def _open_page(self) -> Opened:
+        settings = self._settings
+        with StethosError.about("The page is closed"):
+            token = read_secret(settings.token_file).strip() if settings.token_file else None
+        try:
+            listener = open_port(settings)
+        except OSError as error:
+            reason = os.strerror(error.errno) if error.errno and error.errno > 0 else "No such address"
+            raise StethosError(
+                f"The page cannot use port {settings.port} on {settings.host}: {reason}",
+                "Monitoring goes on. Free the port, or change `web` in the config",
+            ) from error
+        self.url = _url(listener)
+        log.info("The page is at %s", self.url)
+        return listener, Guard(self._app, settings, token)
+
+
+def serve(control: Control, settings: WebSettings, state_dir: Path) -> WebServer:
+    """Returns once each socket has been tried. One that cannot be opened is tried again until it can."""
+    return WebServer(control, settings, state_dir)
+
+
+class _Door:
+    """One listening socket."""
+
+    def __init__(self, opener: Callable[[], Opened]) -> None:
+        self.trouble: str | None = None
+        self._opener = opener
+        self._opened = self._try()
+
+    async def serve_until(self, closing: asyncio.Future[None]) -> None:
+        while self._opened is None:
+            if (await asyncio.wait([closing], timeout=RETRY_S))[0]:
+                return
+            self._opened = self._try()
+        listener, app = self._opened
+        await _Uvicorn(app, closing).serve([listener])
+
+    def _try(self) -> Opened | None:
+        try:
+            opened = self._opener()
+        except StethosError as error:
+            self.trouble = str(error)
+            return None
+        self.trouble = None
+        return opened
+
+
+class _Uvicorn(uvicorn.Server):
+    def __init__(self, app: ASGIApp, closing: asyncio.Future[None]) -> None:
+        config = uvicorn.Config(
+            app,
+            http="h11",
+            ws="none",
+            lifespan="off",
+            proxy_headers=False,
+            log_config=None,
+            # A scanner's malformed requests are warnings, and would fill the journal.
+            log_level=logging.ERROR,
+            access_log=False,
+            limit_concurrency=MAX_CONNECTIONS,
+        )
+        super().__init__(config)
+        self._closing = closing
+
+    async def main_loop(self) -> None:
+        """Sleeps, where uvicorn's own wakes ten times a second."""
+        await self._closing
+        for connection in list(self.server_state.connections):
+            connection.transport.close()
+
+
+def _url(listener: socket.socket) -> str:
+    address, port, *_ = listener.getsockname()
+    if address in ("0.0.0.0", "::"):
+        address = socket.gethostname()
+    return f"http://[{address}]:{port}/" if ":" in address else f"http://{address}:{port}/"
