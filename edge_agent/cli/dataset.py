@@ -18,13 +18,11 @@ def dataset(
         list[str] | None, typer.Option(metavar="NAME", help="Only this machine's alarms. May repeat.")
     ] = None,
 ) -> None:
-    """Turn labelled alarms and the model's healthy features into a dataset. False alarms count as normal."""
+    """Turn labelled alarms and the healthy features of their model into a dataset for `train`."""
     settings = load_config(config)
     written = write_dataset(settings, machine or [], out)
     print(f"Wrote {out} for {', '.join(written.machines)}")
-    print(
-        f"  {NORMAL}: {written.healthy_windows:,} windows of the model, {written.alarms[NORMAL]} false alarm(s)"
-    )
+    print(f"  {NORMAL}: {written.healthy_windows:,} windows, and {written.alarms[NORMAL]} false alarm(s)")
     for label, count in written.alarms.items():
         if label != NORMAL:
             print(f"  {label}: {count} alarm(s)")

@@ -95,8 +95,8 @@ class Agent:
         self._disk, self._worker = Chores("disk"), Chores("models")
         opened.callback(self._worker.finish, 0)
         opened.callback(self._disk.finish, STOP_WITHIN_S)
-        self._courier = Courier(config.agent, config.mqtt, state, self._on_command) if config.mqtt else None
-        self._ledger = Ledger(state, self._evidence, self._courier)
+        self.courier = Courier(config.agent, config.mqtt, state, self._on_command) if config.mqtt else None
+        self._ledger = Ledger(state, self._evidence, self.courier)
         self._fleet = Fleet(self._inbox, self._ledger, self._history, self._evidence, self._disk)
         opened.callback(self._fleet.join)
         self._school = School(self._fleet, self._inbox, self._worker)
@@ -128,8 +128,8 @@ class Agent:
         try:
             with self._opened, ExitStack() as running:
                 running.callback(self._ledger.commit, insist=True)
-                if self._courier:
-                    running.enter_context(self._courier)
+                if self.courier:
+                    running.enter_context(self.courier)
                 running.callback(self._wind_down)
                 self._ledger.commit()
                 self._herald.ready(self.config)
@@ -170,9 +170,9 @@ class Agent:
             self._history_saved_s = now_s
             self._disk.add("keep history", self._history.save)
         status = self._status()
-        if self._herald.report(status) and self._courier:
-            self._courier.show_health(status)
-        if self._courier and not self._courier.link.alive:
+        if self._herald.report(status) and self.courier:
+            self.courier.show_health(status)
+        if self.courier and not self.courier.link.alive:
             raise RuntimeError("the MQTT thread has ended")
 
     def _wind_down(self) -> None:
@@ -185,11 +185,11 @@ class Agent:
             self._inbox.next_call(0)
 
     def _status(self) -> AgentStatus:
-        state, link = self._ledger.state, self._courier.link if self._courier else None
+        state, link = self._ledger.state, self.courier.link if self.courier else None
         machines = self._fleet.machines.values()
         problems = [
             link and link.trouble,
-            self._courier and self._courier.trouble,
+            self.courier and self.courier.trouble,
             state.trouble,
             state.database.damage,
             self._history.database.damage,
@@ -207,7 +207,7 @@ class Agent:
             broker=link.settings.address if link else None,
             connected=bool(link and link.connected),
             events_waiting=link.outbox.events_waiting if link else 0,
-            events_lost=self._courier.events_lost if self._courier else 0,
+            events_lost=self.courier.events_lost if self.courier else 0,
             reloads=self._reloader.reloads,
             problems=tuple(problem for problem in problems if isinstance(problem, str)),
         )

@@ -26,6 +26,7 @@ class Courier:
     """A context manager, for the scoring loop. `on_command(machine, payload)` runs on the link's thread."""
 
     def __init__(self, agent: str, settings: MqttSettings, state: StateStore, on_command: OnCommand) -> None:
+        self.metrics_every_s = settings.metrics_every_s
         self._topics = Topics(agent)
         self._state = state
         self._on_command = on_command
@@ -59,7 +60,8 @@ class Courier:
 
     def configure(self, settings: MqttSettings, machines: Iterable[str], gone: Iterable[str]) -> None:
         """`gone` are the machines that the state folder knows and the config does not."""
-        if settings != self.link.settings:
+        self.metrics_every_s = settings.metrics_every_s
+        if _connection_part(settings) != _connection_part(self.link.settings):
             self.link.reconfigure(settings)
         machines, gone = list(machines), list(gone)
         self._listen_for_commands(machines if settings.commands else [])
@@ -129,3 +131,8 @@ class Courier:
         if payload == ONLINE and not retained:
             for machine, discovery in discoveries.items():
                 self.link.retain(home_assistant.discovery_topic(self._topics, machine), discovery)
+
+
+def _connection_part(settings: MqttSettings) -> MqttSettings:
+    """Reconnecting leaves a gap in every MQTT source, so it is done only when it must be."""
+    return msgspec.structs.replace(settings, metrics_every_s=1.0, commands=False, home_assistant=False)

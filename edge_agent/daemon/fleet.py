@@ -169,7 +169,7 @@ class Fleet:
         courier, now_s = self.ledger.courier, time.monotonic()
         if courier is None or not courier.link.connected:
             return
-        period_s = courier.link.settings.metrics_every_s
+        period_s = courier.metrics_every_s
         for place, (name, machine) in enumerate(self.machines.items()):
             has_news = machine.reading or not machine.sensor_works
             if has_news and now_s >= self._metrics_due_s.get(name, 0.0):

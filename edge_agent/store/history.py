@@ -45,7 +45,7 @@ DELETE FROM points WHERE machine = ?1 AND step_s = ?2 AND time_s <= (
 )
 """
 READ = """
-SELECT time_s, step_s, score_sum / scores, iif(scores, score_peak, NULL),
+SELECT scores + velocities, time_s, step_s, score_sum / scores, iif(scores, score_peak, NULL),
     velocity_sum / velocities, iif(velocities, velocity_peak, NULL)
 FROM points WHERE machine = (SELECT id FROM machines WHERE name = ?) AND step_s = ? ORDER BY time_s
 """
@@ -88,6 +88,8 @@ class History:
         self._lock = threading.Lock()
 
     def add(self, machine: str, time_s: float, score: float | None, velocity_mm_s: float | None) -> None:
+        if score is None and velocity_mm_s is None:
+            return
         start_s = int(time_s // STEPS_S[0]) * STEPS_S[0]
         with self._lock:
             if machine not in self._unsaved:
@@ -119,9 +121,11 @@ class History:
     def read(self, machine: str, span_s: float | None = None) -> list[Point]:
         """The finest saved points that are left for each time, oldest first."""
         points: list[Point] = []
+        covered = 0
         for step_s in STEPS_S:
-            coarser = [Point(*row) for row in self.database.read(READ, machine, step_s)]
-            points = _joined(coarser, points, step_s)
+            rows = self.database.read(READ, machine, step_s)
+            if (readings := sum(row[0] for row in rows)) > covered:
+                points, covered = _joined([Point(*row[1:]) for row in rows], points, step_s), readings
         if points and span_s is not None:
             return [point for point in points if point.time_s + point.step_s > points[-1].time_s - span_s]
         return points
@@ -141,10 +145,7 @@ def _joined(coarser: list[Point], finer: list[Point], step_s: int) -> list[Point
     """The coarser points that reach further back, then the finer ones, with neither a hole nor an overlap."""
     if not finer:
         return coarser
-    first_s = finer[0].time_s
-    if not coarser or coarser[0].time_s + step_s > first_s:
-        return finer
-    seam_s = math.ceil(first_s / step_s) * step_s
+    seam_s = math.ceil(finer[0].time_s / step_s) * step_s
     return [each for each in coarser if each.time_s < seam_s] + [
         each for each in finer if each.time_s >= seam_s
     ]

@@ -18,12 +18,6 @@ from tests.support.broker import Broker, free_port, make_certificates, wait_for
 both_versions = pytest.mark.parametrize("version", ["5", "3.1.1"])
 
 
-@pytest.fixture
-def broker(tmp_path):
-    with Broker(tmp_path) as broker:
-        yield broker
-
-
 def link_to(broker, **settings):
     return Link(MqttSettings(port=broker.port, **settings), client_id="agent", status_topic="status")
 

@@ -10,7 +10,11 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
+from edge_agent.facts import NOT_TOLD
+from edge_agent.model.collector import FeatureCollector
+from edge_agent.model.learning import learn_and_save
 from edge_agent.monitor.events import AlarmKind, Event, Severity, Transition, moment
+from edge_agent.signal import Block, Channel, Stream
 from tests.support.broker import wait_for
 from tests.support.cli import STETHOS
 
@@ -106,3 +110,20 @@ def an_event(event_id, **fields):
         "evidence": {},
     }
     return Event(id=event_id, **usual | fields)
+
+
+def learn_hum(path, *, loudness=1.0, rate_hz=RATE_HZ, channels=1):
+    """Writes a model of the simulated machine."""
+    samples = np.stack(
+        [hum(120, loudness=loudness, seed=100 + n, rate_hz=rate_hz) for n in range(channels)], 1
+    )
+    collector = FeatureCollector(NOT_TOLD)
+    collector.feed(Block(Stream(rate_hz, tuple(Channel(n + 1) for n in range(channels))), samples, 0.0))
+    learn_and_save(collector.finish(), path)
+    return path
+
+
+def burst_machine(name, **settings):
+    """A sensor that sends bursts to in/<name>. Unlike a stream, it may be fed faster than real time."""
+    source = {"kind": "mqtt", "topic": f"in/{name}", "format": "float32"}
+    return {"source": source, "rate": RATE_HZ, "every": 60, **settings}
