@@ -105,7 +105,9 @@ async def _command(request: Request) -> Response:
         command = msgspec.json.decode(await _body(request), type=Command)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise StethosError(f"The command is wrong: {error}", "See `stethos schema command`") from error
-    return json_reply(await run_in_threadpool(_control(request).command, request.path_params["name"], command))
+    return json_reply(
+        await run_in_threadpool(_control(request).command, request.path_params["name"], command)
+    )
 
 
 async def _body(request: Request) -> bytes:

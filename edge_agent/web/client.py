@@ -10,7 +10,14 @@ from urllib.parse import quote
 import msgspec
 
 from edge_agent.config import NAME
-from edge_agent.control import AgentStatus, Command, MachineDetail, MachineSummary, NotRespondingError, UnknownError
+from edge_agent.control import (
+    AgentStatus,
+    Command,
+    MachineDetail,
+    MachineSummary,
+    NotRespondingError,
+    UnknownError,
+)
 from edge_agent.errors import StethosError
 from edge_agent.monitor.events import Event
 from edge_agent.web.replies import Refusal
@@ -54,7 +61,8 @@ class Client:
             ) from error
         except PermissionError as error:
             raise StethosError(
-                f"You may not use the agent's socket in {self._state_dir}", "Use sudo, or join the agent's group"
+                f"You may not use the agent's socket in {self._state_dir}",
+                "Use sudo, or join the agent's group",
             ) from error
         except (TimeoutError, ConnectionError, http.client.HTTPException) as error:
             raise NotRespondingError("The agent does not answer", "See its log") from error

@@ -23,7 +23,12 @@ LISTENING_PEAK = 0.5
 
 def history_csv(machine: str, points: list[Point]) -> bytes:
     rows = (
-        (moment(point.time_s).isoformat(), machine, point.step_s, *(getattr(point, each) for each in READINGS))
+        (
+            moment(point.time_s).isoformat(),
+            machine,
+            point.step_s,
+            *(getattr(point, each) for each in READINGS),
+        )
         for point in points
     )
     return _csv(("time", "machine", "step_s", *READINGS), rows)

@@ -1,0 +1,44 @@
+// The present state of the three alarms, and what can be done about each.
+
+import { h } from "../dom.js";
+import { awaitsAcknowledgement, phaseText } from "../states.js";
+import { commandForm, durationField, noteField, panel } from "./controls.js";
+
+const HOUR_S = 3600;
+const SHELVES = [["1 hour", 1], ["8 hours", 8], ["1 day", 24], ["7 days", 168], ["30 days", 720]].map(
+  ([text, hours]) => [`for ${text}`, hours * HOUR_S],
+);
+
+export function alarmsPanel(view) {
+  return panel("Alarms", null, view.detail.alarms.map((status) => alarmRow(view, status)));
+}
+
+/** The colour of an alarm or an event. */
+export function tone({ alarm, severity }) {
+  return alarm === "sensor" ? "sensor" : severity;
+}
+
+function alarmRow(view, status) {
+  const { alarm, phase, active } = status;
+  const act = (action, text) =>
+    commandForm(view, `${action} ${alarm}`, ({ note }) => ({ action, alarm, note }), noteField(), text);
+  return h(
+    "div.alarm",
+    { key: alarm, role: "group", "aria-label": `${alarm} alarm`, "data-state": active && tone(status) },
+    h(
+      "div.line",
+      h("h3", alarm),
+      active && h("span.badge", status.severity),
+      phase === "normal" ? h("span.muted", "not raised") : h("span.tag", { class: phase }, phaseText(status)),
+    ),
+    active && h("p", status.message),
+    awaitsAcknowledgement(status) && act("acknowledge", h("button.primary", "Acknowledge")),
+    phase === "shelved" ? act("unshelve", h("button", "Unshelve")) : shelving(view, alarm),
+  );
+}
+
+function shelving(view, alarm) {
+  const toCommand = ({ seconds, note }) => ({ action: "shelve", alarm, for_s: Number(seconds), note });
+  const fields = [durationField("Shelve for", SHELVES, 8 * HOUR_S), noteField(), h("button", "Shelve")];
+  return h("details.fold.corner", h("summary", "Shelve…"), commandForm(view, `shelve ${alarm}`, toCommand, fields));
+}

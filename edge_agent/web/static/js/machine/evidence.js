@@ -1,0 +1,38 @@
+// An event's evidence as a list of terms. A key that is not known here is shown as it is.
+
+import { h } from "../dom.js";
+import { decibels, hertz, number, words } from "../format.js";
+
+const TERMS = {
+  cause: (cause) => [["Cause", words(cause)]],
+  score: (score) => [["Score", number(score)]],
+  mode: (mode) => [["Nearest mode", mode]],
+  fault: (fault) => [["Known fault", fault]],
+  zone: (zone) => [["ISO 10816-3 zone", zone]],
+  velocity_rms_mm_s: (velocity) => [["Velocity", `${number(velocity)} mm/s RMS`]],
+  limit_mm_s: (limit) => [["Limit", `${limit} mm/s`]],
+  line: ({ defect, frequency_hz, above_floor_db, above_baseline_db }) => [
+    ["Defect line", `${words(defect)}, ${hertz(frequency_hz)}`],
+    ["Over the floor", decibels(above_floor_db)],
+    ["Over baseline", above_baseline_db == null ? null : decibels(above_baseline_db)],
+  ],
+  bands: (bands) =>
+    bands.map(({ channel, level, low_hz, high_hz, change_db }) => [
+      `${hertz(low_hz)} to ${hertz(high_hz)}`,
+      `${decibels(change_db)} ${level}, channel ${channel}`,
+    ]),
+  columns: (columns) =>
+    columns.map(({ channel, name, change_sigma }) => [name ?? `Column ${channel}`, `${change_sigma} σ`]),
+};
+
+export function evidenceList({ evidence, recording }) {
+  const asItIs = (key, value) => [[words(key), typeof value === "object" ? JSON.stringify(value) : String(value)]];
+  const terms = Object.entries({ ...evidence, recording })
+    .filter(([, value]) => value != null)
+    .flatMap(([key, value]) => TERMS[key]?.(value) ?? asItIs(key, value));
+  return termList(terms);
+}
+
+export function termList(terms) {
+  return h("dl.terms", terms.map(([term, value]) => value != null && [h("dt", term), h("dd", value)]));
+}

@@ -1,0 +1,48 @@
+// How a machine's state is shown. Both views use this, so they cannot disagree.
+
+import { nowS } from "./api.js";
+import { h } from "./dom.js";
+import { dateTime, duration } from "./format.js";
+
+export const STATES = ["critical", "sensor", "warning", "waiting", "learning", "stopped", "normal"];
+
+/** What was true when the agent last answered may not be true now. */
+export function shownState(machine, lost) {
+  return lost ? "unknown" : machine.state;
+}
+
+export function badge(state) {
+  return h("span.badge", { "data-state": state }, state);
+}
+
+export function lasting({ state_since_s }, lost) {
+  // Recordings that are played fast run ahead of the clock.
+  const known = !lost && state_since_s != null && state_since_s < nowS() + 5;
+  return known && h("span.lasting", `for ${duration(nowS() - state_since_s)}`);
+}
+
+export function awaitsAcknowledgement(alarm) {
+  return alarm.phase === "unacknowledged" || alarm.phase === "returned";
+}
+
+export function phaseText(alarm) {
+  if (alarm.phase === "shelved") return `shelved until ${dateTime(alarm.shelved_until)}`;
+  return alarm.phase === "returned" ? "cleared, unacknowledged" : alarm.phase;
+}
+
+export function learnedShare({ done_s, wanted_s }) {
+  return `${Math.floor((100 * done_s) / wanted_s)}%`;
+}
+
+/** One sentence on why the machine is in its state. */
+export function reason(machine) {
+  const active = machine.alarms.filter((alarm) => alarm.active);
+  const decisive = active.find((alarm) =>
+    machine.state === "sensor" ? alarm.alarm === "sensor" : alarm.severity === machine.state,
+  );
+  if (active.length) return (decisive ?? active[0]).message;
+  if (machine.learning) return `Learning its baseline: ${learnedShare(machine.learning)}`;
+  if (machine.state === "waiting") return "Nothing is known until data comes";
+  if (machine.state === "stopped") return "Not running, so its condition is not judged";
+  return machine.score_limit == null ? "No baseline yet, so changes go unnoticed" : "";
+}
