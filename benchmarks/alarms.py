@@ -135,6 +135,8 @@ def gear(make) -> dict[str, str]:
 
 
 def _delay(monitor, healthy: list[str], faulty: list[str]) -> str:
+    if isinstance(monitor, SimpleMonitor):
+        healthy = []  # It has no use for history, and a false alarm left open must not hide its detection.
     later = [at for at in monitor.raised_at(healthy + faulty) if at >= len(healthy)]
     return str(later[0] - len(healthy) + 1) if later else "never"
 

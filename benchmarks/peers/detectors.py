@@ -9,6 +9,7 @@ from sklearn.ensemble import IsolationForest
 
 from edge_agent.dsp.frontend import SignalFrontEnd
 from edge_agent.facts import Facts
+from edge_agent.model.baseline import healthy_limit
 from edge_agent.model.stops import levels_db
 from edge_agent.offline.extraction import extract_features
 
@@ -27,7 +28,11 @@ def rms_three_sigma(front_end: SignalFrontEnd, healthy: np.ndarray) -> Scorer:
 
 
 def mahalanobis(_: SignalFrontEnd, healthy: np.ndarray) -> Scorer:
-    return _over_held_out_maximum(lambda rows: LedoitWolf().fit(rows).mahalanobis, healthy)
+    def fit(rows):
+        gaussian = LedoitWolf().fit(rows)
+        return lambda features: np.sqrt(gaussian.mahalanobis(features))
+
+    return _calibrated(fit, healthy)
 
 
 def isolation_forest(_: SignalFrontEnd, healthy: np.ndarray) -> Scorer:
@@ -35,12 +40,14 @@ def isolation_forest(_: SignalFrontEnd, healthy: np.ndarray) -> Scorer:
         forest = IsolationForest(random_state=0).fit(rows)
         return lambda features: -forest.score_samples(features)
 
-    return _over_held_out_maximum(fit, healthy)
+    return _calibrated(fit, healthy)
 
 
-def _over_held_out_maximum(fit: Callable[[np.ndarray], Scorer], healthy: np.ndarray) -> Scorer:
+def _calibrated(fit: Callable[[np.ndarray], Scorer], healthy: np.ndarray) -> Scorer:
+    """The limit is set as ours is."""
     folds = np.array_split(np.arange(len(healthy)), FOLDS)
-    limit = max(fit(np.delete(healthy, fold, axis=0))(healthy[fold]).max() for fold in folds)
+    held_out = [fit(np.delete(healthy, fold, axis=0))(healthy[fold]) for fold in folds]
+    limit = healthy_limit(np.concatenate(held_out))
     score = fit(healthy)
     return lambda features: score(features) / limit
 

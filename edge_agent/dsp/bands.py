@@ -53,9 +53,9 @@ class BandLevels:
         steady = _power(slices, self._long_taper, long_hop, LONG_FRAMES)
         peak = _power(slices, self._short_taper, short_hop, (samples - short_frame) // short_hop + 1)
         # Each product covers one slice of one channel, so rounding does not depend on the batch.
-        steady = np.add.reduce(steady, axis=2, keepdims=True) @ self._steady_weights
-        peak = np.maximum.reduce(peak @ self._peak_weights, axis=2, keepdims=True)
-        levels = np.concatenate((steady, peak), axis=3)
+        steady_bands = np.add.reduce(steady, axis=2, keepdims=True) @ self._steady_weights
+        peak_bands = np.maximum.reduce(peak @ self._peak_weights, axis=2, keepdims=True)
+        levels = np.concatenate((steady_bands, peak_bands), axis=3, dtype=np.float32)
         levels += FLOOR_POWER
         np.log10(levels, out=levels)
         levels *= 10

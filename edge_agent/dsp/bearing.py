@@ -16,6 +16,8 @@ HARMONICS = np.array([1, 2, 3])
 FLOOR_BINS = 30
 # Noise alone reaches about 10 dB over its median somewhere in a search this wide.
 MIN_PROMINENCE_DB = 12.0
+# Below this, a line may be a beat between tones, and must also show in the whitened spectrum.
+UNMISTAKABLE_PROMINENCE_DB = 20.0
 MIN_WHITENED_PROMINENCE_DB = 9.0
 # Harmonics of one defect fall near another's line. No name is better than a wrong one.
 MIN_LEAD_DB = 3.0
@@ -73,12 +75,13 @@ def _line(envelope: Envelope, column: int, defect: Defect, nominal_hz: float, sh
     best = int(np.log(power[bins]).sum(axis=1).argmax())
     frequency_hz = float(trials[best]) * envelope.step_hz
     prominences_db = _prominences_db(power, bins[best])
-    if (
-        min(prominences_db[0], prominences_db.mean()) < MIN_PROMINENCE_DB
-        or _prominences_db(envelope.whitened[column], bins[best, :1])[0] < MIN_WHITENED_PROMINENCE_DB
-        # Anything that knocks once a turn has lines at every whole order.
-        or abs(math.remainder(frequency_hz, shaft_hz)) < envelope.step_hz / 2
-    ):
+    if min(prominences_db[0], prominences_db.mean()) < MIN_PROMINENCE_DB:
+        return None
+    whitened_db = _prominences_db(envelope.whitened[column], bins[best, :1])[0]
+    if prominences_db[0] < UNMISTAKABLE_PROMINENCE_DB and whitened_db < MIN_WHITENED_PROMINENCE_DB:
+        return None
+    # Anything that knocks once a turn has lines at every whole order.
+    if abs(math.remainder(frequency_hz, shaft_hz)) < envelope.step_hz / 2:
         return None
     return Line(defect, column, frequency_hz, float(prominences_db.mean()))
 

@@ -39,6 +39,8 @@ OTHER_MODE_WEIGHT = 0.2
 STEP_LIMIT = 0.85
 # Healthy windows scatter by less than 1 about their median.
 STEADY_SCATTER = 1.25
+MIN_TREND_WINDOWS = 10
+MIN_TREND_CORRELATION = 0.7
 # In dB, or a table's standard deviations. Very steady data would otherwise alarm on changes nobody can find.
 MIN_STEP = 2.0
 GROWTH_LIMIT = 6.0
@@ -96,14 +98,20 @@ class ChangeJudge:
         self._groups = [group.features for group in front_end.groups()]
         self._group_starts = [group.start for group in self._groups]
         self._headroom = np.array([mode.headroom for mode in reference.modes], np.float32)
+        self._mode_levels = np.array([np.mean(mode.centre) for mode in reference.modes])
         self._drift = np.array(state.drift, np.float32) if state.drift else np.zeros_like(self._headroom)
         self._recent: deque[_Window] = deque()
         self._recent_s = self._suspect_s = 0.0
+        self._windows_since_stop = 0
 
     def saved(self) -> ChangeState:
         return msgspec.structs.replace(self.state, drift=self._drift.tolist())
 
+    def note_stop(self) -> None:
+        self._windows_since_stop = 0
+
     def observe(self, verdict: Verdict, elapsed_s: float) -> None:
+        self._windows_since_stop += 1
         novelty = verdict.deviation - self._drift[verdict.mode]
         weight_s = min(elapsed_s, MEMORY_S / MEMORY_WINDOWS)
         self._remember(_Window(weight_s, verdict.score > self._factor, verdict, novelty))
@@ -175,7 +183,21 @@ class ChangeJudge:
             excess=np.maximum(np.abs(residual) - headroom[-1], 0),
             step=step if np.abs(residual).max() >= MIN_STEP * self._factor else 0.0,
             growth=self._broad_rise(rises),
-            steady=scatter < max(STEADY_SCATTER, step / 2),
+            steady=scatter < max(STEADY_SCATTER, step / 2) and not self._in_transit(verdicts, residuals),
+        )
+
+    def _in_transit(self, verdicts: list[Verdict], residuals: Floats) -> bool:
+        """A level that slides evenly, within the range of the modes, is a change of speed or load."""
+        if self._is_table or len(verdicts) < MIN_TREND_WINDOWS:
+            return False
+        levels = residuals.mean(axis=1) + self._mode_levels[[verdict.mode for verdict in verdicts]]
+        if levels[-1] > self._mode_levels.max() + MIN_STEP:
+            return False
+        levels = levels[-self._windows_since_stop :]
+        if len(levels) < MIN_TREND_WINDOWS // 2:
+            return True
+        return bool(
+            np.ptp(levels) and abs(np.corrcoef(levels, range(len(levels)))[0, 1]) > MIN_TREND_CORRELATION
         )
 
     def _size(self, deviations: Floats) -> Floats:

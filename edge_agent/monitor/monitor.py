@@ -117,6 +117,8 @@ class Monitor:
         if self._first_window_s is None:
             self._first_window_s = start_s
         if self.stopped:
+            if self.fault.changes:
+                self.fault.changes.note_stop()
             if self._state.stopped_since_s is None:
                 self._state.stopped_since_s, self._running_since_s = start_s, None
             return []

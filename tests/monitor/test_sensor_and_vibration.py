@@ -1,0 +1,103 @@
+import numpy as np
+import pytest
+
+from edge_agent.facts import Facts
+from edge_agent.monitor.settings import MachineClass, VelocityLimits
+from edge_agent.signal import Channel, Stream
+from tests.support.machine import RATE_HZ, Watch, learned, running
+
+IN_G = Stream(RATE_HZ, (Channel(1, unit="g"),), full_scale=16.0)
+RAISED, CLEARED = ["sensor raised warning"], ["sensor cleared warning"]
+
+
+@pytest.fixture(scope="module")
+def model():
+    return learned(running(60))
+
+
+def constant(seconds, value):
+    return np.full((seconds * RATE_HZ, 1), value, np.float32)
+
+
+def shaking(seconds, mm_s):
+    tone = mm_s / 9.807 * 2**0.5 * np.sin(1000 * np.arange(seconds * RATE_HZ) / RATE_HZ)
+    return (1 + tone).astype(np.float32)[:, None]
+
+
+@pytest.mark.parametrize("modelled", [True, False])
+@pytest.mark.parametrize(
+    ("samples", "words"),
+    [
+        (constant(5, 0.98), "flat line"),
+        (constant(5, np.nan), "NaN"),
+        (constant(5, np.inf), "infinite"),
+        (running(5) * 1e30, "absurdly large"),
+        (np.clip(running(5) * 500, -16, 16), "clipping"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_bad_samples_raise_the_sensor_alarm_until_good_ones_return(model, modelled, samples, words):
+    watch = Watch(model if modelled else None, stream=IN_G)
+    assert watch.play(running(5), samples) == RAISED
+    assert words in watch.all.events[0].message
+    assert watch.pipeline.state == "sensor"
+    assert watch.play(running(6)) == CLEARED
+
+
+def test_a_fault_that_clips_the_sensor_is_still_raised(model):
+    assert "fault raised critical" in Watch(model, stream=IN_G).play(np.clip(running(30) * 500, -16, 16))
+
+
+def test_a_sensor_that_fails_every_other_second_is_one_alarm(model):
+    assert Watch(model).play(*[running(1), constant(1, np.nan)] * 30) == RAISED
+
+
+def test_a_stream_that_never_fills_a_window_is_not_healthy(model):
+    watch = Watch(model)
+    assert [event for _ in range(40) for event in watch.play(running(0.4), gap=True)] == RAISED
+    assert watch.pipeline.state == "sensor"
+
+
+def test_trouble_on_a_stream_takes_more_than_one_good_second_to_clear(model):
+    watch = Watch(model)
+    watch.play(running(3))
+    assert len(watch.pipeline.report_trouble(10.0, "No data")) == 1
+    watch.time_s = 1000.0
+    assert watch.play(running(2)) == []
+    assert watch.play(running(4)) == CLEARED
+
+
+def test_one_snapshot_is_enough_to_judge_a_sleeping_sensor(model):
+    watch = Watch(model, facts=Facts(every=600))
+    assert watch.snapshots([constant(1, 0), running(1)], 600) == RAISED + CLEARED
+
+
+@pytest.mark.parametrize(("plant_says_running", "events"), [(True, RAISED), (False, []), (None, [])])
+def test_silence_is_a_dead_sensor_only_while_the_plant_says_running(model, plant_says_running, events):
+    watch = Watch(model)
+    watch.pipeline.set_plant_state(plant_says_running, None)
+    assert watch.play(running(10, speed=0)) == events
+
+
+def test_nothing_is_judged_while_the_plant_says_stopped(model):
+    watch = Watch(model)
+    watch.pipeline.set_plant_state(False, None)
+    assert watch.play(running(60, gain_db=-5)) == []
+    assert watch.pipeline.state == "stopped"
+
+
+def test_velocity_goes_through_the_zones_without_chatter():
+    watch = Watch(stream=IN_G, vibration=MachineClass.MEDIUM_RIGID)
+    assert watch.play(shaking(60, 2.0), shaking(5, 9.0), shaking(60, 2.0)) == []
+    assert watch.play(*[shaking(12, 2.9), shaking(40, 2.7)] * 5) == ["vibration raised warning"]
+    assert watch.play(shaking(15, 5.0), shaking(60, 3.0)) == ["vibration escalated critical"]
+    assert [event.evidence["zone"] for event in watch.all.events] == ["C", "D"]
+    assert watch.play(shaking(300, 0.01)) == []
+    assert watch.play(shaking(40, 1.0)) == ["vibration cleared critical"]
+
+
+@pytest.mark.parametrize(("limits", "mm_s"), [(VelocityLimits(1, 20), 1.2), (None, 7.5)])
+def test_the_users_limits_or_else_the_most_lenient_apply(limits, mm_s):
+    watch = Watch(stream=IN_G, vibration=limits)
+    assert watch.play(shaking(30, 0.8 * mm_s)) == []
+    assert watch.play(shaking(30, mm_s)) == ["vibration raised warning"]
