@@ -32,6 +32,7 @@ def build_app(control: Control) -> Starlette:
     app = Starlette(
         routes=[
             Route("/health", _health),
+            Route("/metrics", _metrics),
             _view("/api/status", control.status),
             _view("/api/machines", control.overview),
             _view(MACHINE, control.machine),
@@ -64,6 +65,14 @@ def _control(request: Request) -> Control:
 def _health(request: Request) -> Response:
     """The scoring loop itself answers, so a stuck one gives 503."""
     return json_reply({"alive": True, "problems": _control(request).status().problems})
+
+
+def _metrics(request: Request) -> Response:
+    # Only an agent that is scraped pays for the library's memory.
+    from edge_agent.web.prometheus import MEDIA_TYPE, Snapshot
+
+    control = _control(request)
+    return Response(Snapshot(control.status(), control.overview()).text(), media_type=MEDIA_TYPE)
 
 
 def _history(request: Request) -> Response:
@@ -104,7 +113,7 @@ async def _command(request: Request) -> Response:
     try:
         command = msgspec.json.decode(await _body(request), type=Command)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-        raise StethosError(f"The command is wrong: {error}", "See `stethos schema command`") from error
+        raise StethosError(f"The command is wrong: {error}", "See `stethos schema http-command`") from error
     return json_reply(
         await run_in_threadpool(_control(request).command, request.path_params["name"], command)
     )

@@ -37,7 +37,7 @@ class Guard:
         self._app, self._token, self._loopback = app, token, settings.loopback
         computer = socket.gethostname()
         own = () if settings.loopback else (settings.host, computer, f"{computer}.local")
-        self._names = {name.lower() for name in ("localhost", *own)}
+        self._names = {name.lower() for name in ("localhost", *own, *settings.names)}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:

@@ -44,5 +44,7 @@ export function reason(machine) {
   if (machine.learning) return `Learning its baseline: ${learnedShare(machine.learning)}`;
   if (machine.state === "waiting") return "Nothing is known until data comes";
   if (machine.state === "stopped") return "Not running, so its condition is not judged";
+  const returned = machine.alarms.find((alarm) => alarm.phase === "returned");
+  if (returned) return `A ${returned.alarm} alarm came and went`;
   return machine.score_limit == null ? "No baseline yet, so changes go unnoticed" : "";
 }

@@ -88,7 +88,7 @@ function upright({ kind, name, value, row = 0 }, x) {
   return h(
     "g.mark",
     { class: kind },
-    h("line", { x1: place, x2: place, y2: "100%" }),
+    h("line", { x1: place, x2: place, y1: 13 * row, y2: "100%" }),
     name && h("text", { x: place, y: 10 + 13 * row, ...side }, name),
   );
 }

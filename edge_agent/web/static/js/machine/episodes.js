@@ -26,13 +26,17 @@ export function episodesPanel(view) {
   );
 }
 
-/** The event that says most about an episode: its last escalation, or else its raising. */
-function finding({ events }) {
-  return events.findLast(({ state }) => state === "raised" || state === "escalated");
+/** The events that tell what was measured, as opposed to what people did about it. */
+export function findings({ events }) {
+  return events.filter(isFinding);
+}
+
+function isFinding({ state }) {
+  return state === "raised" || state === "escalated";
 }
 
 function entry(view, episode) {
-  const found = finding(episode);
+  const found = findings(episode).at(-1);
   const cleared = episode.events.some(({ state }) => state === "cleared");
   return h(
     "details.episode",
@@ -57,9 +61,9 @@ function entry(view, episode) {
   );
 }
 
-function eventItem({ time, state, message }) {
-  const text = state === "raised" || state === "escalated" ? `${state}: ${message}` : message;
-  return h("li", h("time.muted", dateTime(time)), h("span", text));
+function eventItem(event) {
+  const what = isFinding(event) || event.state === "cleared" ? ` · ${event.state}` : "";
+  return h("li", h("small", dateTime(event.time), what), event.message);
 }
 
 function clip(view, episode, { channel }) {

@@ -6,7 +6,7 @@ import { decibels, hertz, number, words } from "../format.js";
 const TERMS = {
   cause: (cause) => [["Cause", words(cause)]],
   score: (score) => [["Score", number(score)]],
-  mode: (mode) => [["Nearest mode", mode]],
+  mode: (mode) => [["Operating mode", mode]],
   fault: (fault) => [["Known fault", fault]],
   zone: (zone) => [["ISO 10816-3 zone", zone]],
   velocity_rms_mm_s: (velocity) => [["Velocity", `${number(velocity)} mm/s RMS`]],
@@ -18,7 +18,7 @@ const TERMS = {
   ],
   bands: (bands) =>
     bands.map(({ channel, level, low_hz, high_hz, change_db }) => [
-      `${hertz(low_hz)} to ${hertz(high_hz)}`,
+      `${low_hz} to ${high_hz} Hz`,
       `${decibels(change_db)} ${level}, channel ${channel}`,
     ]),
   columns: (columns) =>

@@ -6,6 +6,7 @@ import { h } from "../dom.js";
 import { dateTime, number } from "../format.js";
 import { tone } from "./alarms.js";
 import { panel, segments } from "./controls.js";
+import { findings } from "./episodes.js";
 
 const SPANS = [["1 h", 3600], ["24 h", 86_400], ["7 d", 604_800], ["30 d", 2_592_000], ["All", null]];
 const SHORTEST_S = 60;
@@ -28,7 +29,7 @@ function historyCharts({ history, episodes, detail }) {
   // The axis runs on while no data comes, so that a silence shows as one.
   const toS = history.at(-1).time_s + (detail.summary.data_age_s ?? 0);
   const x = time(Math.min(history[0].time_s, toS - SHORTEST_S), toS);
-  const marks = episodes.map(({ events: [raised] }) => ({ kind: tone(raised), value: Date.parse(raised.time) / 1000 }));
+  const marks = episodes.flatMap(findings).map((event) => ({ kind: tone(event), value: Date.parse(event.time) / 1000 }));
   const limit = (kind, name, value) => (value == null ? [] : [{ kind, name: `${name} ${+number(value)}`, value }]);
   const { warning, critical } = detail.velocity_limits ?? {};
   const shared = { points, x, marks };

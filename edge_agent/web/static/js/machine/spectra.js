@@ -51,7 +51,7 @@ function envelopeChart({ step_hz, levels_db, baseline_db, lines_hz }, named) {
     .sort(([, a], [, b]) => a - b)
     .flatMap(([defect, value], row) => {
       if (defect !== named) return [{ kind: "defect", name: words(defect), value, row }];
-      const harmonics = HARMONICS.map((order) => ({ kind: "named", name: `${order}×`, value: order * value, row }));
+      const harmonics = HARMONICS.map((order) => ({ kind: "named", value: order * value, row: row + 1 }));
       return [{ kind: "named", name: `${words(defect)} ${hertz(value)}`, value, row }, ...harmonics];
     });
   const options = { title: "Envelope spectrum", x: linear(0, xs.at(-1), hertz), marks, headroom: 0.35 };

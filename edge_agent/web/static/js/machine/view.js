@@ -64,7 +64,7 @@ export class MachineView {
       h(
         "div.columns",
         h("div.stack", alarmsPanel(this), episodesPanel(this), baselinePanel(this)),
-        h("div.stack.wide", historyPanel(this), spectraPanel(this, lost)),
+        h("div.stack", historyPanel(this), spectraPanel(this, lost)),
       ),
     ];
   }

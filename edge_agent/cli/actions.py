@@ -1,0 +1,161 @@
+"""`stethos ack`, `shelve`, `label` and `baseline`, which act on the running agent."""
+
+import re
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+import typer
+
+from edge_agent.config import load_config
+from edge_agent.control import (
+    DEFAULT_LEARNING_S,
+    FALSE_ALARM,
+    Acknowledge,
+    Command,
+    LabelAlarm,
+    LearnBaseline,
+    RevertBaseline,
+    Shelve,
+    Unshelve,
+)
+from edge_agent.errors import StethosError
+from edge_agent.monitor.events import AlarmKind, AlarmStatus, Phase
+from edge_agent.offline.timeline_text import event_line
+from edge_agent.web.client import Client
+
+DEFAULT_CONFIG = Path("stethos.yaml")
+UNITS_S = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
+DURATION_PART = re.compile(r"(\d+(?:\.\d+)?)(d|h|m|s)")
+# What to say when the field of a command is out of bounds.
+REPAIRS = {
+    "for_s": ("That is no time to shelve for", "Give more than 0s and at most 30d"),
+    "seconds": ("That is no time to learn for", "Give more than 0s and at most 7d"),
+    "note": ("The note is too long", "Keep it to 1,000 characters"),
+    "label": ("That cannot be a label", "Use up to 60 letters, digits, spaces and . _ - ( )"),
+}
+
+ConfigFile = Annotated[Path, typer.Option(metavar="FILE", help="The running agent's config.")]
+Machine = Annotated[str, typer.Argument(metavar="MACHINE", help="Its name in the config.")]
+Note = Annotated[str, typer.Option(metavar="TEXT", help="Kept with the event.", show_default=False)]
+
+
+class BaselineStep(StrEnum):
+    LEARN = "learn"
+    REVERT = "revert"
+
+
+def agent_of(config: Path) -> Client:
+    return Client(load_config(config).state_dir)
+
+
+def ack(
+    machine: Machine,
+    alarm: Annotated[AlarmKind | None, typer.Option(help="By default, all that await it.")] = None,
+    note: Note = "",
+    config: ConfigFile = DEFAULT_CONFIG,
+) -> None:
+    """Acknowledge a machine's alarms. Each stays raised until its cause has gone."""
+    _send(agent_of(config), machine, Acknowledge(alarm=alarm, note=note))
+
+
+def shelve(
+    machine: Machine,
+    duration: Annotated[
+        str, typer.Option("--for", metavar="TIME", help="Such as 30m, 8h or 7d; at most 30d.")
+    ] = "8h",
+    alarm: Annotated[
+        AlarmKind | None, typer.Option(help="By default the one that is raised, or else fault.")
+    ] = None,
+    undo: Annotated[bool, typer.Option("--undo", help="Unshelve it now.")] = False,
+    note: Note = "",
+    config: ConfigFile = DEFAULT_CONFIG,
+) -> None:
+    """Keep an alarm quiet for a time. One that turns critical comes off the shelf by itself."""
+    for_s = parse_duration_s(duration)
+    agent = agent_of(config)
+    alarms = agent.machine(machine).alarms
+    if undo:
+        shelved = [each for each in alarms if each.phase is Phase.SHELVED]
+        _send(agent, machine, Unshelve(alarm=alarm or _only(shelved), note=note))
+    else:
+        raised = [each for each in alarms if each.active]
+        _send(agent, machine, Shelve(alarm=alarm or _only(raised), for_s=for_s, note=note))
+
+
+def label(
+    machine: Machine,
+    name: Annotated[str, typer.Argument(metavar="LABEL", help=f"The fault's name, or '{FALSE_ALARM}'.")],
+    alarm: Annotated[
+        AlarmKind | None, typer.Option(help="By default fault, unless vibration has been raised without it.")
+    ] = None,
+    episode: Annotated[
+        str | None, typer.Option(metavar="ID", help="An earlier alarm: the `episode` of its events.")
+    ] = None,
+    note: Note = "",
+    config: ConfigFile = DEFAULT_CONFIG,
+) -> None:
+    """Say what the latest alarm turned out to be, for `stethos dataset`. A label moves no threshold."""
+    agent = agent_of(config)
+    alarm = alarm or _to_label({each.alarm: each for each in agent.machine(machine).alarms})
+    _send(agent, machine, LabelAlarm(label=name.strip(), alarm=alarm, episode=episode, note=note))
+
+
+def baseline(
+    machine: Machine,
+    step: Annotated[
+        BaselineStep, typer.Argument(help="`revert` stops learning, or else goes back to the earlier model.")
+    ],
+    duration: Annotated[
+        str,
+        typer.Option("--for", metavar="TIME", help="Running time to learn from; for a table, 1s is a row."),
+    ] = f"{DEFAULT_LEARNING_S / 60:g}m",
+    config: ConfigFile = DEFAULT_CONFIG,
+) -> None:
+    """Learn what is normal from a healthy machine's live signal, or go back to the earlier model."""
+    agent = agent_of(config)
+    if step is BaselineStep.LEARN:
+        _send(agent, machine, LearnBaseline(seconds=parse_duration_s(duration)))
+        print(
+            f"{machine} is learning from its next {duration} of running. `stethos status` shows the progress."
+        )
+    else:
+        _send(agent, machine, RevertBaseline())
+        model = agent.machine(machine).model
+        print(f"{machine} now uses {model.path if model else 'no model'}.")
+
+
+def parse_duration_s(text: str) -> float:
+    """Such as 90s, 8h or 1h30m. A bare number is refused, as its unit would be a guess."""
+    compact = text.lower().replace(" ", "").replace("min", "m")
+    if not compact or DURATION_PART.sub("", compact):
+        raise StethosError(f"{text!r} is not a duration", "Write it as 90s, 30m, 8h or 7d")
+    return sum(float(count) * UNITS_S[unit] for count, unit in DURATION_PART.findall(compact))
+
+
+def _only(candidates: list[AlarmStatus]) -> AlarmKind:
+    if len(candidates) > 1:
+        kinds = " or ".join(each.alarm for each in candidates)
+        raise StethosError(f"That could mean the {kinds} alarm", "Say which with --alarm")
+    return candidates[0].alarm if candidates else AlarmKind.FAULT
+
+
+def _to_label(alarms: dict[AlarmKind, AlarmStatus]) -> AlarmKind:
+    """Last month's fault alarm must not get the label that is meant for today's vibration alarm."""
+    fault, vibration = alarms[AlarmKind.FAULT], alarms[AlarmKind.VIBRATION]
+    if fault.active or vibration.since is None:
+        return AlarmKind.FAULT
+    newer = fault.since is None or vibration.since > fault.since
+    return AlarmKind.VIBRATION if vibration.active or newer else AlarmKind.FAULT
+
+
+def _send(agent: Client, machine: str, command: Command) -> None:
+    try:
+        msgspec.json.decode(msgspec.json.encode(command), type=type(command))
+    except msgspec.ValidationError as error:
+        raise StethosError(*REPAIRS[str(error).rpartition("$.")[2].rstrip("`")]) from error
+    except UnicodeError as error:
+        raise StethosError("The text is not UTF-8", "Check the terminal's encoding") from error
+    for event in agent.command(machine, command):
+        print(event_line(event))
