@@ -26,6 +26,8 @@ class _Source(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     # A live source cannot wait for a slow reader.
     live: ClassVar[bool] = True
     records_sound: ClassVar[bool] = False
+    # Only one process at a time may be able to read it.
+    exclusive: ClassVar[bool] = True
 
     def located(self, folder: Path) -> Self:
         """These settings, with relative paths starting at `folder`."""
@@ -44,6 +46,7 @@ class FilesSource(_Source, frozen=True, kw_only=True, tag="files"):
     """Recordings, played as if they were happening now."""
 
     live: ClassVar[bool] = False
+    exclusive: ClassVar[bool] = False
 
     path: Annotated[
         Text | Annotated[tuple[Text, ...], Meta(min_length=1)],
@@ -66,6 +69,7 @@ class FolderSource(_Source, frozen=True, kw_only=True, tag="folder"):
     """A folder into which a logger saves recordings. Each is scored once and left in place."""
 
     live: ClassVar[bool] = False
+    exclusive: ClassVar[bool] = False
 
     path: Annotated[Text, Meta(description="The folder to watch, with its subfolders")]
 
@@ -138,6 +142,8 @@ class CommandSource(WireSource, frozen=True, kw_only=True, tag="command"):
 
 class MqttSource(_Source, frozen=True, kw_only=True, tag="mqtt"):
     """Blocks of a waveform, or rows of values, on a topic of the agent's broker."""
+
+    exclusive: ClassVar[bool] = False
 
     topic: Annotated[
         str, Meta(max_length=1024, pattern=r"^[^+#\x00]+$", description="One sensor's topic; no wildcards")
