@@ -1,0 +1,31 @@
+"""`stethos check`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from edge_agent.commissioning.checks import check_all
+from edge_agent.commissioning.findings import Outcome
+from edge_agent.config import load_config
+from edge_agent.errors import StethosError
+
+
+def check(
+    config: Annotated[Path, typer.Option(metavar="FILE", help="The config to test.")] = Path("stethos.yaml"),
+    seconds: Annotated[
+        int, typer.Option(min=1, max=86_400, metavar="N", help="How long to listen to the sensors.")
+    ] = 12,
+    test_alarm: Annotated[
+        bool, typer.Option("--test-alarm", help='Raise and clear an alarm marked "test": true.')
+    ] = False,
+) -> None:
+    """Test the config, the broker, each model and each sensor, and give the repair for each failure."""
+    settings = load_config(config)
+    width = max(map(len, ["test alarm", *settings.machines]))
+    failures = 0
+    for outcome, subject, text in check_all(settings, seconds=seconds, test_alarm=test_alarm):
+        print(f"{outcome:<9} {subject:<{width}}  {text}", flush=True)
+        failures += outcome is Outcome.FAILED
+    if failures:
+        raise StethosError(f"{failures} check(s) failed", "Make the repairs above, and check again")

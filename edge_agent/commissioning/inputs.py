@@ -1,0 +1,71 @@
+"""The inputs of this computer, each with the source setting that reads it."""
+
+import math
+from collections.abc import Generator
+from pathlib import Path
+
+from serial.tools.list_ports import comports
+
+from edge_agent.commissioning.listening import Ear, Level, channel_title
+from edge_agent.facts import Facts
+from edge_agent.signal import Block, Trouble
+from edge_agent.sources.live.capture import lasting_name
+from edge_agent.sources.live.iio import accelerometers
+from edge_agent.sources.live.microphone import audio_inputs
+from edge_agent.sources.live.settings import IioSource, MicrophoneSource, SerialSource
+
+LEVEL_S = 0.3
+FLOOR_DB = -90.0
+BAR_CELLS = 30
+
+
+def microphones() -> list[MicrophoneSource]:
+    """Each by a name that survives a reboot, unless only its card number tells it from its twin."""
+    names = [device.name for device in audio_inputs()]
+    lasting = [lasting_name(name) for name in names]
+    return [
+        MicrophoneSource(device=short if lasting.count(short) == 1 else name)
+        for name, short in zip(names, lasting, strict=True)
+    ]
+
+
+def serial_ports() -> list[SerialSource]:
+    lasting = {str(link.resolve()): str(link) for link in Path("/dev/serial/by-id").glob("*")}
+    return [SerialSource(port=lasting.get(port.device, port.device)) for port in sorted(comports())]
+
+
+def iio_devices() -> list[IioSource]:
+    found = accelerometers()
+    names = list(found.values())
+    return [IioSource(device=name if names.count(name) == 1 else path.name) for path, name in found.items()]
+
+
+def levels(source: MicrophoneSource | IioSource) -> Generator[Level | Trouble, None, None]:
+    """One level after another, until there is trouble."""
+    with Ear() as ear:
+        ear.listen("meter", source, Facts())
+        level = Level()
+        for heard in ear:
+            if heard and isinstance(heard.item, Trouble):
+                yield heard.item
+                return
+            if heard and isinstance(heard.item, Block):
+                level.add(heard.item)
+                if level.seconds >= LEVEL_S:
+                    yield level
+                    level = Level()
+
+
+def meter(level: Level) -> list[str]:
+    """A bar for each channel, in decibels below full scale."""
+    lines = []
+    for channel, rms in zip(level.stream.channels, level.rms, strict=True):
+        level_db = 20 * math.log10(rms / (level.stream.full_scale or 1.0)) if rms > 0 else -math.inf
+        cells = round(BAR_CELLS * (1 - min(max(level_db, FLOOR_DB), 0.0) / FLOOR_DB))
+        reading = f"{level_db:6.1f} dBFS" if rms > 0 else " flat line"
+        physical = f", {rms:.3g} {channel.unit} RMS" if channel.unit else ""
+        name = channel_title(channel)
+        lines.append(
+            f"{name} [{'#' * cells:<{BAR_CELLS}}] {reading}{physical} at {level.stream.rate_hz:g} Hz"
+        )
+    return lines

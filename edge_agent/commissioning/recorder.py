@@ -1,0 +1,88 @@
+"""Saves a sensor's samples as files that `learn` and `train` read."""
+
+import contextlib
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Self
+
+import msgspec
+import soundfile
+
+from edge_agent.commissioning.listening import Level
+from edge_agent.errors import StethosError
+from edge_agent.signal import Block, Stream
+from edge_agent.sources.recordings.sound import TAG_VERSION, Tag
+
+FILE_S = 30.0
+
+
+class Recorder:
+    """Starts a new file at each gap, and at each `FILE_S` so that `train` can hold whole files out.
+
+    A file has a name that readers skip until it is whole. Leaving the context by an error removes it.
+    """
+
+    def __init__(self, folder: Path, machine: str, wanted_s: float) -> None:
+        self.saved: list[Path] = []
+        self.level = Level()
+        self.full = False
+        self._folder = folder
+        self._machine = machine
+        self._wanted_s = wanted_s
+        self._saved_s = 0.0
+        self._file: soundfile.SoundFile | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
+        if error is None:
+            self.end_file()
+        elif self._file is not None:
+            with contextlib.suppress(soundfile.SoundFileError):
+                self._file.close()
+            Path(self._file.name).unlink()
+            self._file = None
+
+    @property
+    def seconds(self) -> float:
+        return self._saved_s + self._open_s
+
+    @property
+    def _open_s(self) -> float:
+        return float(self._file.frames / self._file.samplerate) if self._file else 0.0
+
+    def write(self, block: Block) -> None:
+        left_s = self._wanted_s - self.seconds
+        if self._open_s >= FILE_S and left_s >= FILE_S / 10:
+            self.end_file()
+        if self._file is None:
+            self._file = self._open(block.stream, block.time_s)
+        room = max(1, round(left_s * self._file.samplerate))
+        try:
+            self._file.write(block.samples[:room])
+        except (soundfile.SoundFileError, AssertionError) as error:  # soundfile asserts that all was written
+            raise StethosError(f"{self._file.name} cannot be written", "Free some disk space") from error
+        self.level.add(block)
+        self.full = room <= len(block.samples)
+
+    def end_file(self) -> None:
+        if self._file is not None:
+            seconds, unfinished = self._open_s, Path(self._file.name)
+            self._file.close()
+            self.saved.append(unfinished.rename(unfinished.with_suffix("")))
+            self._saved_s += seconds
+            self._file = None
+
+    def _open(self, stream: Stream, time_s: float) -> soundfile.SoundFile:
+        self._folder.mkdir(parents=True, exist_ok=True)
+        date = datetime.fromtimestamp(time_s, UTC).strftime("%Y-%m-%dT%H-%M-%S.%f")
+        path = self._folder / f"{date}_{self._machine}.wav.part"
+        path.touch(exist_ok=False)  # unlike libsndfile, this says why it fails
+        file = soundfile.SoundFile(
+            path, "w", round(stream.rate_hz or 1), len(stream.channels), "FLOAT", format="WAV"
+        )
+        file.comment = msgspec.json.encode(
+            Tag(TAG_VERSION, None, stream.full_scale, list(stream.channels))
+        ).decode()
+        return file
