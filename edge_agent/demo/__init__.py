@@ -1,0 +1,1 @@
+"""Simulated machines, watched by the real agent through an embedded broker."""
