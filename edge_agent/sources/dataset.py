@@ -9,13 +9,12 @@ from numpy.typing import NDArray
 
 from edge_agent.errors import StethosError
 from edge_agent.facts import NOT_TOLD, Facts
+from edge_agent.monitor.reference import NORMAL
 from edge_agent.signal import Floats, Stream
 from edge_agent.sources.recordings import find_recordings
 from edge_agent.sources.recordings.duplicates import duplicate_groups
 from edge_agent.sources.recordings.labelled_table import read_labelled_rows
 
-NORMAL = "normal"
-STOPPED = "stopped"
 HEALTHY_NAMES = {NORMAL, "healthy", "ok"}
 HEALTHY_CELLS = {"0", "false", "no", "none"}
 
@@ -76,8 +75,11 @@ def find_dataset(path: str) -> list[Labelled]:
             f"{path} is one file, not a folder of labelled recordings",
             "For a table of features, name its label column with --label COLUMN",
         )
-    places = {each: _place(PurePath(each).relative_to(path)) for each in find_recordings([path])}
-    placed = {each: place for each, place in places.items() if place}
+    paths = find_recordings([path])
+    relative = _unwrapped([PurePath(each).relative_to(path) for each in paths])
+    by_folder = any(label_of(folder) == NORMAL for each in relative for folder in _folders(each)[:1])
+    places = (_place(each, by_folder=by_folder) for each in relative)
+    placed = {each: place for each, place in zip(paths, places, strict=True) if place}
     if not placed:
         raise StethosError(
             f"the recordings in {path} have no labels",
@@ -91,16 +93,27 @@ def find_dataset(path: str) -> list[Labelled]:
     ]
 
 
-def _place(relative: PurePath) -> tuple[str, str, str | None] | None:
+def _folders(relative: PurePath) -> list[str]:
+    return [folder for folder in relative.parts[:-1] if not SPLIT_FOLDER.fullmatch(folder)]
+
+
+def _unwrapped(paths: list[PurePath]) -> list[PurePath]:
+    """Without the one folder that an unpacked archive puts around the folders of the labels."""
+    top, *others = {path.parts[0] for path in paths}
+    around_labels = any(label_of(folder) == NORMAL for path in paths for folder in path.parts[1:-1][:1])
+    wrapped = around_labels and not others and not SPLIT_FOLDER.fullmatch(top)
+    return [path.relative_to(top) for path in paths] if wrapped else paths
+
+
+def _place(relative: PurePath, *, by_folder: bool) -> tuple[str, str, str | None] | None:
     """The label, machine and split that a path states. None for a file that has no label."""
-    folders = [folder for folder in relative.parts[:-1] if not SPLIT_FOLDER.fullmatch(folder)]
-    split = _split(relative)
+    folders, split = _folders(relative), _split(relative)
+    if by_folder:
+        return (label_of(folders[0]), "", split) if folders else None
     if match := DCASE_NAME.match(relative.name):
         # Sections are separate machines. Domains and attributes are conditions of one machine.
-        label, machine = label_of(match["label"] or match["condition"]), match["machine"] or match["section"]
-        if folders and label_of(folders[-1]) in (label, "abnormal", "fault", "faulty"):
-            folders.pop()  # sorted by hand into a folder for each label
-        return label, "/".join([*folders, machine.lower()]), split
+        label, machine = match["label"] or match["condition"], match["machine"] or match["section"]
+        return label.lower(), "/".join([*folders, machine.lower()]), split
     if not folders or DCASE_UNLABELLED.match(relative.name):
         return None
     if len(folders) > 1 and MIMII_MACHINE.fullmatch(folders[-2]) and folders[-1] in ("normal", "abnormal"):

@@ -24,6 +24,17 @@ MAX_DEPTH = 40
 
 YAML_TAG = "tag:yaml.org,2002:"
 BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+PLAIN_WORDS = {
+    r"^Object missing required field (.*)": r"\1 is missing",
+    r" \| null": "",
+    "`float`": "a number",
+    "`int`": "a whole number",
+    "`str`": "text",
+    "`bool`": "true or false",
+    "`array`": "a list",
+    "`object`": "`key: value` pairs",
+    "`null`": "nothing",
+}
 
 S = TypeVar("S", bound=msgspec.Struct)
 Prepare = Callable[[dict[str, Any]], dict[str, Any]]
@@ -212,7 +223,8 @@ def _shape_struct(value: dict[str, Any], struct: types.StructType, key: str | No
     except msgspec.ValidationError as error:
         cause, _, location = str(error).partition(" - at `$.")
         culprit = next((name for name in value if name == re.split(r"[.\[`]", location)[0]), key)
-        cause = re.sub(r"^Object missing required field (.*)", r"\1 is missing", cause)
+        for wording, plainer in PLAIN_WORDS.items():
+            cause = re.sub(wording, plainer, cause)
         subject = f"`{culprit}` is wrong: " if culprit else ""
         raise _MistakeError(culprit, subject + cause[0].lower() + cause[1:], "Correct it") from None
     return shaped | tag

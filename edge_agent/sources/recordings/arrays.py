@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge_agent.errors import StethosError
-from edge_agent.sources.recordings.clocks import Column
 from edge_agent.sources.recordings.columns import Columns
 from edge_agent.sources.recordings.contents import Contents, Hints, check_width, no_samples, samples_per_piece
+from edge_agent.sources.recordings.roles import Column
 from edge_agent.sources.recordings.sampling import Doubles
 from edge_agent.sources.recordings.units import split_heading
 
@@ -90,7 +90,7 @@ def open_matlab(path: str, hints: Hints) -> Contents:
     if not arrays:
         raise no_samples(path)
     length = len(max(arrays, key=lambda each: _claim(path, each[0], each[1], hints))[1])
-    chosen = [(RUN_PREFIX.sub("", name), array) for name, array in arrays if len(array) == length]
+    chosen = [(_channel_name(name, hints), array) for name, array in arrays if len(array) == length]
     chosen.sort(key=lambda each: each[0].lower() not in ("", "t", "time"))
     headings = [
         name if array.shape[1] == 1 else f"{name} {at + 1}"
@@ -116,9 +116,13 @@ def open_matlab(path: str, hints: Hints) -> Contents:
     return dataclasses.replace(columns_read.contents(layout, rate_hz), rpm=rpm if rpm and rpm < 1e6 else None)
 
 
+def _channel_name(variable: str, hints: Hints) -> str:
+    return variable if variable.casefold() in hints.names else RUN_PREFIX.sub("", variable)
+
+
 def _claim(path: str, name: str, array: Array, hints: Hints) -> tuple[bool, bool, int]:
     """How strongly a variable claims to be the recording. Some CWRU files hold their neighbour's run too."""
-    asked_for = RUN_PREFIX.sub("", name).casefold() in hints.names
+    asked_for = _channel_name(name, hints).casefold() in hints.names
     own_run = name.startswith(f"X{Path(path).stem:0>3}")
     return asked_for, own_run, len(array)
 

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from edge_agent.errors import StethosError
-from edge_agent.sources.recordings.clocks import Clock, Column, find_clocks
+from edge_agent.sources.recordings.clocks import MAX_READING, Clock
 from edge_agent.sources.recordings.contents import Contents, Hints, Piece, Signal, no_samples
+from edge_agent.sources.recordings.roles import Column, find_roles
 from edge_agent.sources.recordings.sampling import Doubles, EvenSampler, Pace, usual_rate
 
 HEAD_ROWS = 20_000
@@ -33,11 +34,7 @@ class Columns:
                 f"{path} has more columns than rows", "Save one sample per row and one channel per column"
             )
         with np.errstate(all="ignore"):
-            self._clocks, self._counters = find_clocks(columns, head, hints)
-        in_clocks = {at for clock in self._clocks for at in clock.weights}
-        self.signal_at = [
-            at for at in range(len(columns)) if at not in in_clocks and at not in self._counters
-        ]
+            self._clocks, self.signal_at = find_roles(columns, head, hints)
         if not self.signal_at:
             raise StethosError(f"{path} has only clocks and counters", "Export it again with its signals")
         running = [clock for clock in self._clocks if clock.pace]
@@ -51,9 +48,9 @@ class Columns:
         if self.clock:
             unit = "" if self.clock.unit_s else ", in a unit that the file does not state"
             layout["time"] = self._titles(list(self.clock.weights)) + unit
-        unused = [at for clock in self._clocks if clock is not self.clock for at in clock.weights]
-        if unused or self._counters:
-            layout["clocks and counters left out"] = self._titles(sorted(unused + self._counters))
+        used = {*self.signal_at, *(self.clock.weights if self.clock else ())}
+        if unused := [at for at in range(len(self._columns)) if at not in used]:
+            layout["clocks and counters left out"] = self._titles(unused)
         signals = (self._columns[at] for at in self.signal_at)
         return Contents(
             signals=[Signal(number, each.name, each.unit) for number, each in enumerate(signals, 1)],
@@ -124,7 +121,7 @@ class Columns:
         last = None
         for rows in self.batches():
             times = clock.times(rows)
-            known = np.abs(times) < 1e30
+            known = np.abs(times) < MAX_READING
             if last is None and not known.any():
                 continue
             times = np.append(times[known.argmax()] if last is None else last, times)

@@ -143,7 +143,7 @@ class EvenSampler:
         if last is not None:
             times, values = np.append(0.0, times), np.concatenate([last, values])
         times = _strictly_rising(times, self._pace.step)
-        count = max(int((end - self._due) / self._pace.step + 1.001), 0)
+        count = max(int((end - self._due) / self._pace.step + 1.1), 0)
         size = samples_per_piece(values.shape[1])
         for first in range(0, count, size):
             yield _interpolate(

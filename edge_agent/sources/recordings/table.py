@@ -4,11 +4,11 @@ import dataclasses
 from collections.abc import Iterator
 from itertools import chain
 
-from edge_agent.sources.recordings.clocks import Column
 from edge_agent.sources.recordings.columns import Columns
 from edge_agent.sources.recordings.contents import Contents, Hints
 from edge_agent.sources.recordings.numbers import SEPARATORS
 from edge_agent.sources.recordings.preamble import read_preamble
+from edge_agent.sources.recordings.roles import Column
 from edge_agent.sources.recordings.rows import Converter, RowParser
 from edge_agent.sources.recordings.sampling import Doubles
 from edge_agent.sources.recordings.stamps import StampReader

@@ -49,7 +49,10 @@ def find_layout(path: str, lines: list[str]) -> TableLayout:
     check_width(path, max(map(len, rows), default=0) - 1)
     kinds = _kinds(dialect, rows)
     start = next((at for at, line in enumerate(lines) if _is_data(dialect, kinds, line)), None)
-    if start is None:
+    prose = (
+        dialect.separator is None and 2 * kinds.count(Kind.TEXT) > len(kinds) and len(sample) < SAMPLED_LINES
+    )
+    if start is None or prose:
         raise StethosError(
             f"{path} holds no table of numbers", "Give a sound file, or a table with one sample on each row"
         )
@@ -94,8 +97,8 @@ def _kinds(dialect: Dialect, rows: list[list[str]]) -> list[Kind]:
 
 
 def _is_data(dialect: Dialect, kinds: list[Kind], line: str) -> bool:
-    if not DIGIT.search(line) or COMMENT.match(line):
-        return all(cell.lower() == "nan" for cell in dialect.cells(line)) and "n" in line.lower()
+    if COMMENT.match(line) or not (DIGIT.search(line) or "nan" in line.lower()):
+        return False
     found = [_kind(dialect, cell) for cell in dialect.cells(line)]
     padded = found + [Kind.TEXT] * (len(kinds) - len(found))
     pairs = [

@@ -9,16 +9,17 @@ from edge_agent.errors import StethosError
 
 MAX_LINE_CHARACTERS = 1_000_000
 BATCH_CHARACTERS = 1 << 17
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
+ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
 
 
 def find_encoding(head: bytes) -> str:
+    """The first of the encodings that fits. Numbers are no language, so the library's own ranking is moot."""
     # An even length that ends at a line's end splits no character.
     whole_lines = head[: (head.rfind(b"\n") + 1) & ~1] or head
     found = charset_normalizer.from_bytes(
         whole_lines, steps=1, chunk_size=128, threshold=10, cp_isolation=ENCODINGS, preemptive_behaviour=False
     )
-    return found[0].encoding
+    return min((match.encoding for match in found), key=ENCODINGS.index)
 
 
 def batches(path: str, encoding: str) -> Iterator[str]:

@@ -65,7 +65,7 @@ def split_heading(heading: str) -> tuple[str | None, str | None]:
         if plain(unit) in ACCELERATIONS:
             return name, unit
         if plain(unit.replace("_", "/")) in OTHER_QUANTITIES:
-            break  # "acc_a" is a name, and the "s" of "velocity_mm_s" is no time
+            return heading, unit.replace("_", "/") if len(unit) > 2 else None  # the "a" of "acc_a" is no unit
         if plain(unit) in SECONDS and plain(unit) != "min":
             return name, unit
     return heading or None, None

@@ -1,0 +1,73 @@
+"""`stethos evaluate`."""
+
+from typing import Annotated
+
+import msgspec
+import typer
+
+from edge_agent.cli.options import Json, with_alarm_settings, with_facts
+from edge_agent.cli.progress import counting
+from edge_agent.facts import Facts
+from edge_agent.monitor.reference import NORMAL
+from edge_agent.monitor.settings import AlarmSettings
+from edge_agent.offline.evaluation import Evaluation, Evaluator, held_out
+from edge_agent.offline.text_table import aligned
+from edge_agent.sources.dataset import find_dataset, read_labelled_table
+
+
+@with_facts
+@with_alarm_settings
+def evaluate(
+    dataset: Annotated[
+        str, typer.Argument(metavar="DATASET", help="A folder for each label, DCASE or MIMII, or a table.")
+    ],
+    model: Annotated[str, typer.Option("--model", metavar="MODEL", help="The model to measure.")],
+    label: Annotated[str | None, typer.Option(metavar="COLUMN", help="A table's column of labels.")] = None,
+    json: Json = False,
+    *,
+    facts: Facts,
+    alarms: AlarmSettings,
+) -> None:
+    """Measure a model on labelled recordings that it has not seen."""
+    if label:
+        evaluator = Evaluator(model, "", facts, alarms)
+        table = read_labelled_table(dataset, label, facts, remembered=evaluator.model.manifest.facts)
+        if table.dropped_rows:
+            typer.echo(f"Left out {table.dropped_rows} row(s) that lack a value or a label.", err=True)
+        _show(evaluator.on_table(table), "rows", json=json)
+        return
+    for machine, recordings in held_out(find_dataset(dataset)).items():
+        with counting("Scoring", len(recordings)) as advance:
+            evaluation = Evaluator(model, machine, facts, alarms).on_recordings(recordings, advance)
+        _show(evaluation, "recordings" + " of the test split" * (recordings[0].split == "test"), json=json)
+
+
+def _show(evaluation: Evaluation, examples: str, *, json: bool) -> None:
+    if json:
+        print(msgspec.json.encode(evaluation).decode())
+        return
+    ranking = "needs both healthy and faulty examples"
+    figures = [
+        ["AUC", ranking if evaluation.auc is None else f"{evaluation.auc:.3f}"],
+        ["pAUC", ranking if evaluation.pauc is None else f"{evaluation.pauc:.3f}"],
+        ["macro F1", f"{evaluation.macro_f1:.3f}"],
+        ["unknown", f"{evaluation.unknown_share:.1%} of the answers"],
+        ["alarms", str(evaluation.false_alarms or "not counted: there is no timeline of healthy data")],
+    ]
+    if evaluation.learned_examples:
+        figures[-1][1] = figures[-1][1].replace("held-out ", "")
+        caution = (
+            f"the model was fitted on at least {evaluation.learned_examples} of these, which flatters it"
+        )
+        figures.append(["caution", caution])
+    answers = _healthy_first({answer for row in evaluation.confusion.values() for answer in row})
+    confusion = [
+        [truth, *(str(evaluation.confusion[truth].get(answer, 0)) for answer in answers)]
+        for truth in _healthy_first(set(evaluation.confusion))
+    ]
+    print(f"{evaluation.machine}: " * bool(evaluation.machine) + f"{evaluation.examples} {examples}")
+    print(aligned(figures), aligned([["truth \\ answer", *answers], *confusion]), sep="\n\n", end="\n\n")
+
+
+def _healthy_first(labels: set[str]) -> list[str]:
+    return sorted(labels, key=lambda label: (label != NORMAL, label))

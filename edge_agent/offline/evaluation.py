@@ -1,0 +1,168 @@
+"""Measures a model on labelled data, by the path that `replay` and the live agent take."""
+
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from statistics import fmean
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from edge_agent.dsp.analyser import Analyser
+from edge_agent.errors import StethosError
+from edge_agent.facts import Facts
+from edge_agent.model.bundle import HEALTHY_FEATURES, MANIFEST, Model
+from edge_agent.model.features import SUFFIX, FeatureRecording, FeatureSet
+from edge_agent.model.manifest import Rehearsal
+from edge_agent.model.rehearsal import false_alarm_bound, rehearse
+from edge_agent.monitor.events import AlarmKind, Event, Transition
+from edge_agent.monitor.reference import NORMAL, STOPPED, UNKNOWN
+from edge_agent.monitor.settings import AlarmSettings
+from edge_agent.offline.metrics import PARTIAL_AUC_FALSE_RATE, auc, f1_by_label
+from edge_agent.offline.replay import Replay, Tally
+from edge_agent.pipeline import Reading
+from edge_agent.signal import Block, Floats
+from edge_agent.sources.dataset import Labelled, LabelledTable
+
+
+class Outcome(NamedTuple):
+    """One recording or row. `learned` says that the model was fitted on it."""
+
+    truth: str
+    answer: str
+    score: float
+    learned: bool
+
+
+class Evaluation(msgspec.Struct, frozen=True):
+    """`confusion[truth][answer]` counts examples. `unknown` is right for a fault that was never taught."""
+
+    machine: str | None
+    examples: int
+    auc: float | None
+    pauc: float | None
+    macro_f1: float
+    f1: dict[str, float]
+    unknown_share: float
+    confusion: dict[str, dict[str, int]]
+    false_alarms: Rehearsal | None
+    learned_examples: int
+
+
+def held_out(dataset: list[Labelled]) -> dict[str, list[Labelled]]:
+    """Each machine's test split where the dataset has one, else all its recordings. Copies count once."""
+    machines: dict[str, dict[tuple[int, str], Labelled]] = {}
+    has_test_split = any(each.split == "test" for each in dataset)
+    for each in dataset:
+        if each.split == "test" or not has_test_split:
+            machines.setdefault(each.machine, {}).setdefault((each.group, each.label), each)
+    return {machine: list(recordings.values()) for machine, recordings in machines.items()}
+
+
+class Evaluator:
+    """One model, which is `path` itself or, in a folder with a model for each machine, the `machine`'s."""
+
+    def __init__(self, path: str, machine: str, facts: Facts, alarms: AlarmSettings) -> None:
+        folder = Path(path) if Path(path, MANIFEST).exists() else Path(path, machine)
+        self.model = Model.load(folder)
+        self._machine = machine
+        self._facts = facts
+        self._alarms = alarms
+        healthy = folder / HEALTHY_FEATURES
+        self._learned = set(map(_key, FeatureSet.load(healthy).features)) if healthy.exists() else set()
+
+    def on_recordings(self, recordings: list[Labelled], on_recording: Callable[[], None]) -> Evaluation:
+        outcomes: list[Outcome] = []
+        healthy: list[Rehearsal] = []
+        for label in dict.fromkeys(each.label for each in recordings):
+            paths = [each.path for each in recordings if each.label == label]
+            waveforms = [path for path in paths if not path.endswith(SUFFIX)]
+            replays = [self._replay(label, waveforms, outcomes, on_recording)] if waveforms else []
+            replays += [self._rescore(label, path, outcomes) for path in paths if path.endswith(SUFFIX)]
+            healthy += replays if label == NORMAL else []
+        false_alarms, hours = sum(each.false_alarms for each in healthy), sum(each.hours for each in healthy)
+        return self._summarise(outcomes, false_alarm_bound(false_alarms, hours) if healthy else None)
+
+    def on_table(self, table: LabelledTable) -> Evaluation:
+        """Rows without times make no timeline, so they say nothing of false alarms."""
+        front_end = self.model.manifest.front_end
+        batches = Analyser(table.stream, front_end, self._facts).feed(Block(table.stream, table.values, 0.0))
+        features = np.concatenate([batch.features for batch in batches if len(batch.features)])
+        outcomes = [
+            Outcome(truth, verdict.label, verdict.score, _key(row) in self._learned)
+            for truth, verdict, row in zip(
+                table.labels, self.model.scorer.score(features), features, strict=True
+            )
+        ]
+        rehearsal = None
+        if table.times_s is not None and NORMAL in table.labels:
+            rows = FeatureRecording("", features, table.times_s).part(np.array(table.labels) == NORMAL)
+            rehearsal = rehearse(self.model, FeatureSet(front_end, [rows]), self._alarms)
+        return self._summarise(outcomes, rehearsal)
+
+    def _replay(
+        self, truth: str, paths: list[str], outcomes: list[Outcome], on_recording: Callable[[], None]
+    ) -> Rehearsal:
+        """Adds the recordings' outcomes, and counts the fault alarms that they raise as one timeline."""
+        replay = Replay("evaluation", self.model, self._facts, self._alarms)
+        times_s: list[float] = []
+        raised, learned = 0, False
+
+        def note(reading: Reading) -> None:
+            nonlocal learned
+            learned = learned or _key(reading.features) in self._learned
+            if reading.label != STOPPED:
+                times_s.append(reading.time_s)
+
+        replay.on_reading = note
+        for item in replay.run(paths):
+            if isinstance(item, Event):
+                raised += item.alarm is AlarmKind.FAULT and item.state is Transition.RAISED
+            else:
+                outcomes.append(Outcome(truth, item.label, item.score or 0.0, learned))
+                learned = False
+                on_recording()
+        spacing_s = float(np.median(np.diff(times_s))) if times_s[1:] else 0.0
+        spacing_s = max(spacing_s, self.model.manifest.front_end.window_s or 1.0)
+        return false_alarm_bound(raised, max(len(times_s), 1) * spacing_s / 3600)
+
+    def _rescore(self, truth: str, path: str, outcomes: list[Outcome]) -> Rehearsal:
+        """The same for a file of features."""
+        kept = FeatureSet.load(path)
+        if kept.front_end != self.model.manifest.front_end:
+            raise StethosError(f"{path} holds features made for another model", "Leave it out")
+        for recording in kept.recordings:
+            tally = Tally()
+            for verdict in self.model.scorer.score(recording.features):
+                tally.add(verdict.label, verdict.score)
+            result = tally.result(path, self.model.manifest.score_limit)
+            learned = not self._learned.isdisjoint(map(_key, recording.features))
+            outcomes.append(Outcome(truth, result.label, result.score or 0.0, learned))
+        return rehearse(self.model, kept, self._alarms)
+
+    def _summarise(self, outcomes: list[Outcome], false_alarms: Rehearsal | None) -> Evaluation:
+        taught = {NORMAL, STOPPED, *self.model.manifest.faults}
+        answers = [each.answer for each in outcomes]
+        f1 = f1_by_label([each.truth if each.truth in taught else UNKNOWN for each in outcomes], answers)
+        running = [each for each in outcomes if each.truth != STOPPED]
+        faulty, scores = [each.truth != NORMAL for each in running], [each.score for each in running]
+        confusion: dict[str, dict[str, int]] = {}
+        for (truth, answer), count in Counter((each.truth, each.answer) for each in outcomes).items():
+            confusion.setdefault(truth, {})[answer] = count
+        return Evaluation(
+            machine=self._machine or None,
+            examples=len(outcomes),
+            auc=auc(faulty, scores),
+            pauc=auc(faulty, scores, PARTIAL_AUC_FALSE_RATE),
+            macro_f1=fmean(f1.values()),
+            f1=f1,
+            unknown_share=answers.count(UNKNOWN) / len(answers),
+            confusion=confusion,
+            false_alarms=false_alarms,
+            learned_examples=sum(each.learned for each in outcomes),
+        )
+
+
+def _key(features: Floats) -> int:
+    return hash(features.tobytes())

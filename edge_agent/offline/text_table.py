@@ -1,0 +1,11 @@
+"""Rows of cells as aligned text."""
+
+from collections.abc import Sequence
+from itertools import zip_longest
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> str:
+    """Control characters in names from files are blanked, so that they cannot drive the terminal."""
+    widths = [max(map(len, column)) for column in zip_longest(*rows, fillvalue="")]
+    lines = ("".join(f"  {cell:<{width}}" for cell, width in zip(row, widths, strict=False)) for row in rows)
+    return "\n".join("".join(each if each.isprintable() else " " for each in line).rstrip() for line in lines)

@@ -1,0 +1,172 @@
+"""Tells a table's clocks and counters from its signals, by their names and by how they move."""
+
+import functools
+import re
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from edge_agent.sources.recordings.clocks import (
+    ENOUGH_ROWS,
+    FRACTIONS_S,
+    Clock,
+    split_clock,
+    stamp_clock,
+    whole,
+    with_fraction,
+)
+from edge_agent.sources.recordings.contents import Hints
+from edge_agent.sources.recordings.sampling import USUAL_RATES_HZ, Doubles, Pace
+from edge_agent.sources.recordings.stamps import DAY_S
+from edge_agent.sources.recordings.units import SECONDS, plain
+
+TIME_WORDS = (
+    "time|timestamp|datetime|date|zeit|zeitstempel|datum|uhrzeit|temps|tiempo|tempo|tijd|czas|время|时间"
+)
+# Never a signal, whatever the values.
+TIME_NAME = re.compile(
+    rf"((unix|epoch|host|pc|system|elapsed|rel(ative)?|delta) ?)?({TIME_WORDS}|time stamp|date time)"
+    r"|epoch|elapsed|x value|(milli|micro|nano)(s|sec(ond)?s?)|seconds|dt"
+)
+COUNTER_NAME = re.compile(
+    r"#|unnamed 0|udi|id|idx|index|counter|seq(uence)?|row|record|year|month|day|hour|minute|second"
+    r"|(sample|row|line|record|packet|frame|scan|seq(uence)?) ?(#|id|idx|index|no|nr|num(ber)?|count(er)?)"
+)
+# A clock or a counter only if the values rise: "DE_time" is a signal, and so may "sample" be.
+MAYBE_TIME_NAME = re.compile(rf"t|ts|[mun]?s(ecs?)?|utc|ticks?|clock|.*\b({TIME_WORDS}|elapsed|uptime)\b.*")
+MAYBE_COUNTER_NAME = re.compile(r"i|n|no|nr|num(ber)?|count|cnt|samples?|line|packet|frame|scan|point|cycle")
+
+TIME_UNITS_S = (1.0, *FRACTIONS_S)
+UNIX_TIMES_S = (6e8, 4.2e9)
+SPREADSHEET_DAYS = (35_000, 60_000)
+SPREADSHEET_EPOCH_S = -25_569 * DAY_S
+
+
+class Column(NamedTuple):
+    """A column of numbers. One read from dates or times of day is a `stamp`, in seconds."""
+
+    place: int  # among all the file's columns, from 1
+    name: str | None = None
+    unit: str | None = None
+    stamp: bool = False
+
+
+def find_roles(columns: list[Column], rows: Doubles, hints: Hints) -> tuple[list[Clock], list[int]]:
+    """The clocks and the signals among `columns`, judged by the first `rows`. The rest are counters."""
+    stamps = [at for at, column in enumerate(columns) if column.stamp]
+    composite = stamp_clock(stamps, rows) if stamps else split_clock(rows)
+    clocks = [composite] if composite else []
+    # A signal falls about as often as it rises, so most columns need no closer look.
+    steps = np.diff(rows, axis=0)
+    rising = (np.count_nonzero(steps > 0, axis=0) > 3 * np.count_nonzero(steps < 0, axis=0)).tolist()
+    signals: list[int] = []
+    for at, column in enumerate(columns):
+        if column.stamp or any(at in clock.weights for clock in clocks):
+            continue
+        if not rising[at]:
+            words = _words(column.name)
+            if TIME_NAME.fullmatch(words):
+                clocks.append(Clock({at: 1.0}, unit_s=None))
+            elif not (COUNTER_NAME.fullmatch(words) and whole(rows[:, at])):
+                signals.append(at)
+            continue
+        needed = (not signals and at == len(columns) - 1) or (column.name or "").casefold() in hints.names
+        suspect = _Rising(column, at, rows, hints, not signals, len(rows) >= ENOUGH_ROWS and not needed)
+        if clock := suspect.as_clock():
+            clocks.append(clock)
+        elif not suspect.is_counter():
+            signals.append(at)
+    return clocks, signals
+
+
+@functools.lru_cache(maxsize=1024)
+def _words(name: str | None) -> str:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name or "")
+    return " ".join(re.findall(r"[^\W_]+|#", spaced.lower()))
+
+
+@dataclass
+class _Rising:
+    """A column that mostly rises: a clock, a counter, or a signal that ramps."""
+
+    column: Column
+    at: int
+    rows: Doubles
+    hints: Hints
+    leading: bool  # no signal comes before it
+    dispensable: bool  # it may be left out for its values alone
+
+    def __post_init__(self) -> None:
+        self._words = _words(self.column.name)
+        self._values = self.rows[np.isfinite(self.rows[:, self.at]), self.at]
+        self._steps = np.diff(self._values)
+        self._stated_s = SECONDS.get(plain(self.column.unit or self._words.partition(" ")[0]))
+
+    def as_clock(self) -> Clock | None:
+        clock = Clock({self.at: 1.0}, self._stated_s).paced(self.rows)
+        surely = TIME_NAME.fullmatch(self._words) is not None
+        if clock.pace is None or (self.column.unit and not self._stated_s and not surely):
+            return clock if surely else None
+        if dated := self._as_dates(clock, clock.pace):
+            return dated
+        in_seconds = 1.0 if clock.pace.step < 1 and not whole(self._values) else None
+        unit_s = self._stated_s or self._unit_that_fits(clock.pace) or in_seconds
+        is_time = surely or self._has_a_clocks_name() or self._moves_like_a_clock(clock.pace)
+        return clock._replace(unit_s=unit_s) if is_time else None
+
+    def is_counter(self) -> bool:
+        if self.column.unit or not whole(self._values) or not len(self._steps):
+            return False
+        if COUNTER_NAME.fullmatch(self._words):
+            return True
+        if MAYBE_COUNTER_NAME.fullmatch(self._words):
+            return bool(np.mean(self._steps > 0) > 0.85)
+        return self.dispensable and self._counts_by_one()
+
+    def _counts_by_one(self) -> bool:
+        """But for a few wraps and lost rows."""
+        return bool(np.mean(self._steps == 1) >= 0.85)
+
+    def _has_a_clocks_name(self) -> bool:
+        if self._stated_s:
+            return self.leading or MAYBE_TIME_NAME.fullmatch(self._words) is not None
+        temperature = self.column.name == "T"
+        return MAYBE_TIME_NAME.fullmatch(self._words) is not None and not temperature and self._ticks()
+
+    def _ticks(self) -> bool:
+        return bool(np.count_nonzero(self._steps > 0) >= min(2 * ENOUGH_ROWS, len(self._steps)))
+
+    def _moves_like_a_clock(self, pace: Pace) -> bool:
+        """No measured signal rises evenly on every row. A slow one that climbs in stairs is kept."""
+        named = bool(self._words)
+        from_zero = 0 <= self._values[0] <= 2 * pace.step
+        if not self.dispensable or self._counts_by_one() or (named and not (self.leading and from_zero)):
+            return False
+        if self._unit_that_fits(pace) and self._ticks() and self.leading:
+            return True
+        even = np.mean(self._steps > 0) > 0.99 and (pace.doubt < 0.02 or self.leading)
+        set_rate = np.abs(USUAL_RATES_HZ * pace.step - 1).min() < max(pace.doubt, 1e-6)
+        return bool(even and (whole(self._values) or set_rate or (from_zero and self.leading)))
+
+    def _unit_that_fits(self, pace: Pace) -> float | None:
+        rate_hz = self.hints.rate_hz or 0.0
+        return next((unit_s for unit_s in TIME_UNITS_S if 0.8 < pace.step * unit_s * rate_hz < 1.25), None)
+
+    def _as_dates(self, clock: Clock, pace: Pace) -> Clock | None:
+        """The clock with its unit and epoch, if its values are Unix times or a spreadsheet's days."""
+        first = self._values[0]
+        for unit_s in TIME_UNITS_S:
+            # Microseconds since boot pass through the range of Unix seconds too, but in far longer steps.
+            plausible = self.hints.rows or pace.step * unit_s <= 10
+            if (
+                UNIX_TIMES_S[0] < first * unit_s < UNIX_TIMES_S[1]
+                and plausible
+                and clock.unit_s in (None, unit_s)
+            ):
+                dated = clock._replace(unit_s=unit_s, epoch_s=0.0)
+                return with_fraction(dated, self.rows) if unit_s == 1 else dated
+        in_days = SPREADSHEET_DAYS[0] < first < SPREADSHEET_DAYS[1] and pace.step * DAY_S <= 1
+        if in_days and not clock.unit_s and self._has_a_clocks_name():
+            return clock._replace(unit_s=DAY_S, epoch_s=SPREADSHEET_EPOCH_S)
+        return None
