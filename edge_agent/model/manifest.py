@@ -4,6 +4,7 @@ import msgspec
 
 from edge_agent.dsp.frontend import FrontEnd
 from edge_agent.facts import Facts
+from edge_agent.monitor.reference import SCORE_LIMIT
 
 FORMAT_VERSION = 1
 
@@ -39,7 +40,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     front_end: FrontEnd
     facts: Facts
     faults: tuple[str, ...]
-    score_limit: float = 1.0
+    score_limit: float = SCORE_LIMIT
     sha256: str
     self_test: SelfTest
     rehearsal: Rehearsal | None = None

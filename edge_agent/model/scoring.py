@@ -13,10 +13,9 @@ import onnxruntime
 
 from edge_agent.dsp.frontend import FrontEnd, SignalFrontEnd
 from edge_agent.model.stops import is_quiet, levels_db
-from edge_agent.monitor.reference import NORMAL, STOPPED, UNKNOWN, Reference, Verdict
+from edge_agent.monitor.reference import NORMAL, SCORE_LIMIT, STOPPED, UNKNOWN, Reference, Verdict
 from edge_agent.signal import Floats
 
-SCORE_LIMIT = 1.0
 MAX_SCORE = 1e6
 # A machine at rest hears its neighbours, so a learned stop is given more room than a running mode.
 STOPPED_SCORE_LIMIT = 2.0

@@ -2,9 +2,9 @@
 
 It is, when most of the last half minute (or five of seven snapshots) agrees on one of these:
 
-- a *step*: a sudden move away from every known mode, louder or quieter;
+- a *known fault* that the model names;
 - *growth*: a broad band at twice its healthy level, however slowly it got there;
-- a *known fault* that the model names.
+- a *step*: a sudden move away from every known mode, louder or quieter.
 
 A change that will not hold still, as with a voice or a run-up, must last three minutes longer.
 
@@ -12,22 +12,22 @@ Other slow change is drift. It is followed, so that a step is measured from wher
 Growth is always measured from the frozen baseline, so following drift never absorbs wear.
 """
 
-from collections import Counter, deque
+from collections import deque
 from enum import StrEnum
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
-from edge_agent.dsp.frontend import FrontEnd, TableFrontEnd
+from edge_agent.dsp.frontend import FrontEnd
+from edge_agent.monitor.consensus import AGREEMENT, Change, Consensus
 from edge_agent.monitor.events import Severity
 from edge_agent.monitor.latch import Delays, Latch
-from edge_agent.monitor.reference import NORMAL, UNKNOWN, Reference, Verdict
+from edge_agent.monitor.reference import SCORE_LIMIT, Reference, Verdict
 from edge_agent.signal import Floats
 
 MEMORY_S = 30.0
 MEMORY_WINDOWS = 7
-AGREEMENT = 0.7
 # For a steady change, the memory is the on-delay.
 DELAYS = Delays(raise_after_s=0.0, clear_after_s=60.0, most_s=4.0)
 ERRATIC_DELAYS = Delays(raise_after_s=180.0, clear_after_s=60.0, most_s=60.0)
@@ -37,15 +37,11 @@ OTHER_MODE_WEIGHT = 0.2
 
 # A median has lost the noise of single windows, so its limit lies a little inside theirs.
 STEP_LIMIT = 0.85
-# Healthy windows scatter by less than 1 about their median.
-STEADY_SCATTER = 1.25
-MIN_TREND_WINDOWS = 10
-MIN_TREND_CORRELATION = 0.7
 # In dB, or a table's standard deviations. Very steady data would otherwise alarm on changes nobody can find.
 MIN_STEP = 2.0
 GROWTH_LIMIT = 6.0
 CRITICAL_GROWTH = 10.0
-BROAD_BANDS = 3
+
 DRIFT_TIME_S = 300.0
 DRIFT_WINDOWS = 30
 MAX_FOLLOWED_SCORE = 100.0
@@ -55,19 +51,6 @@ class Cause(StrEnum):
     KNOWN_FAULT = "known_fault"
     GROWTH = "growth"
     STEP = "step"
-
-
-class Change(NamedTuple):
-    """The median of the suspect windows. `excess` is the part of `residual` beyond healthy variation."""
-
-    score: float
-    mode: int
-    fault: str | None
-    residual: Floats
-    excess: Floats
-    step: float
-    growth: float
-    steady: bool
 
 
 class ChangeState(msgspec.Struct):
@@ -87,51 +70,56 @@ class _Window(NamedTuple):
 
 
 class ChangeJudge:
+    """`found` is the latest change that was past a limit, and which limit that was."""
+
     def __init__(
         self, front_end: FrontEnd, reference: Reference, state: ChangeState, *, limit_factor: float
     ) -> None:
-        self.state = state
-        self.change: Change | None = None
-        self.cause: Cause | None = None
+        self.found: tuple[Change, Cause] | None = None
+        self._state = state
         self._factor = limit_factor
-        self._is_table = isinstance(front_end, TableFrontEnd)
-        self._groups = [group.features for group in front_end.groups()]
-        self._group_starts = [group.start for group in self._groups]
-        self._headroom = np.array([mode.headroom for mode in reference.modes], np.float32)
-        self._mode_levels = np.array([np.mean(mode.centre) for mode in reference.modes])
-        self._drift = np.array(state.drift, np.float32) if state.drift else np.zeros_like(self._headroom)
+        self._consensus = Consensus(front_end, reference)
+        self._hears_no_voices = all(channel.unit for channel in front_end.channels)
+        no_drift = np.zeros((len(reference.modes), front_end.feature_count))
+        self._drift = np.array(state.drift or no_drift, np.float32)
         self._recent: deque[_Window] = deque()
         self._recent_s = self._suspect_s = 0.0
         self._windows_since_stop = 0
 
     def saved(self) -> ChangeState:
-        return msgspec.structs.replace(self.state, drift=self._drift.tolist())
+        return msgspec.structs.replace(self._state, drift=self._drift.tolist())
+
+    def lately(self) -> Change | None:
+        """How the last few windows differ from the baseline, whether or not that is worth an alarm."""
+        return self._agreed(list(self._recent)) if self._recent else None
 
     def note_stop(self) -> None:
         self._windows_since_stop = 0
 
     def observe(self, verdict: Verdict, elapsed_s: float) -> None:
-        self._windows_since_stop += 1
-        novelty = verdict.deviation - self._drift[verdict.mode]
+        drift = self._drift[verdict.mode]
+        novelty = verdict.deviation - drift
         weight_s = min(elapsed_s, MEMORY_S / MEMORY_WINDOWS)
-        self._remember(_Window(weight_s, verdict.score > self._factor, verdict, novelty))
-        latch = self.state.latch
-        seen, calm = None, self._suspect_s <= (1 - AGREEMENT) * self._recent_s
+        self._remember(_Window(weight_s, verdict.score > SCORE_LIMIT * self._factor, verdict, novelty))
+        calm = self._suspect_s <= (1 - AGREEMENT) * self._recent_s
         if self._suspect_s >= AGREEMENT * MEMORY_S:
-            seen, calm = self._judge()
-        if seen and self.change:
-            self.state.alarm_modes.add(self.change.mode)
-            latch.observe(seen, elapsed_s, DELAYS if self.change.steady else ERRATIC_DELAYS)
-        elif latch.severity:
-            elsewhere = self.state.alarm_modes and verdict.mode not in self.state.alarm_modes
-            calm_s = min(elapsed_s, DELAYS.most_s) * (OTHER_MODE_WEIGHT if elsewhere else 1)
-            latch.observe(None, calm_s, DELAYS, calm=calm)
+            change = self._agreed([window for window in self._recent if window.suspect])
+            ratios = self._ratios_to_limits(change)
+            if cause := next((cause for cause, ratio in ratios.items() if ratio >= 1), None):
+                self._observe_change(change, cause, elapsed_s)
+                return
+            calm = max(ratios.values()) < DEADBAND
+        latch, alarm_modes = self._state.latch, self._state.alarm_modes
+        if latch.severity:
+            weight = OTHER_MODE_WEIGHT if alarm_modes and verdict.mode not in alarm_modes else 1.0
+            latch.observe(None, weight * min(elapsed_s, DELAYS.most_s), DELAYS, calm=calm)
         else:
-            self.state.alarm_modes.clear()
+            alarm_modes.clear()
             latch.observe(None, elapsed_s, ERRATIC_DELAYS)
-            self._follow(verdict, novelty, elapsed_s)
+            self._follow(drift, novelty, verdict.score, elapsed_s)
 
     def _remember(self, window: _Window) -> None:
+        self._windows_since_stop += 1
         self._recent.append(window)
         self._recent_s += window.weight_s
         self._suspect_s += window.suspect * window.weight_s
@@ -140,80 +128,32 @@ class ChangeJudge:
             self._recent_s -= oldest.weight_s
             self._suspect_s -= oldest.suspect * oldest.weight_s
 
-    def _follow(self, verdict: Verdict, novelty: Floats, elapsed_s: float) -> None:
-        rate = min(elapsed_s / DRIFT_TIME_S, 1 / DRIFT_WINDOWS)
-        if verdict.score >= MAX_FOLLOWED_SCORE:
-            return
-        if verdict.score > 1:
-            # A shout must pull no harder than an ordinary window does.
-            rate /= max(float(self._size(novelty)), 1.0)
-        self._drift[verdict.mode] += np.float32(rate) * novelty
-
-    def _judge(self) -> tuple[Severity | None, bool]:
-        """The severity that the recent windows show, and whether they lie clear of the deadband."""
-        change = self._summarise([window for window in self._recent if window.suspect])
-        ratios = {
-            Cause.KNOWN_FAULT: float(change.fault is not None),
-            Cause.GROWTH: change.growth / (GROWTH_LIMIT * self._factor),
-            Cause.STEP: change.step / (STEP_LIMIT * self._factor),
-        }
-        cause = next((cause for cause, ratio in ratios.items() if ratio >= 1), None)
-        if cause is None:
-            return None, max(ratios.values()) < DEADBAND
-        self.change, self.cause = change, cause
-        critical = change.growth >= CRITICAL_GROWTH * self._factor
-        return Severity.CRITICAL if critical else Severity.WARNING, False
-
-    def _summarise(self, windows: list[_Window]) -> Change:
-        verdicts = [window.verdict for window in windows]
-        residuals = np.array([verdict.residual for verdict in verdicts])
-        headroom = self._headroom[[verdict.mode for verdict in verdicts]]
-        residual = _median(residuals)
-        rises = _median((np.abs(residuals) if self._is_table else residuals) - headroom)
+    def _agreed(self, windows: list[_Window]) -> Change:
         novelties = np.array([window.novelty for window in windows])
-        shift = _median(novelties)
-        step = float(self._size(shift))
-        scatter = float(_median(self._size(novelties - shift)))
-        label, votes = Counter(verdict.label for verdict in verdicts).most_common(1)[0]
-        return Change(
-            score=float(_median(np.array([verdict.score for verdict in verdicts], np.float32))),
-            mode=Counter(verdict.mode for verdict in verdicts).most_common(1)[0][0],
-            fault=label if label not in (NORMAL, UNKNOWN) and votes >= AGREEMENT * len(verdicts) else None,
-            residual=residual,
-            excess=np.maximum(np.abs(residual) - headroom[-1], 0),
-            step=step if np.abs(residual).max() >= MIN_STEP * self._factor else 0.0,
-            growth=self._broad_rise(rises),
-            steady=scatter < max(STEADY_SCATTER, step / 2) and not self._in_transit(verdicts, residuals),
-        )
+        return self._consensus.of([window.verdict for window in windows], novelties, self._windows_since_stop)
 
-    def _in_transit(self, verdicts: list[Verdict], residuals: Floats) -> bool:
-        """A level that slides evenly, within the range of the modes, is a change of speed or load."""
-        if self._is_table or len(verdicts) < MIN_TREND_WINDOWS:
-            return False
-        levels = residuals.mean(axis=1) + self._mode_levels[[verdict.mode for verdict in verdicts]]
-        if levels[-1] > self._mode_levels.max() + MIN_STEP:
-            return False
-        levels = levels[-self._windows_since_stop :]
-        if len(levels) < MIN_TREND_WINDOWS // 2:
-            return True
-        return bool(
-            np.ptp(levels) and abs(np.corrcoef(levels, range(len(levels)))[0, 1]) > MIN_TREND_CORRELATION
-        )
+    def _ratios_to_limits(self, change: Change) -> dict[Cause, float]:
+        largest = float(np.abs(change.residual).max())
+        return {
+            Cause.KNOWN_FAULT: float(change.fault is not None),
+            Cause.GROWTH: change.growth / GROWTH_LIMIT / self._factor,
+            Cause.STEP: min(change.step / STEP_LIMIT, largest / MIN_STEP) / self._factor,
+        }
 
-    def _size(self, deviations: Floats) -> Floats:
-        """The norm of the worst group."""
-        sizes: Floats = np.sqrt(np.add.reduceat(deviations**2, self._group_starts, axis=-1).max(axis=-1))
-        return sizes
+    def _observe_change(self, change: Change, cause: Cause, elapsed_s: float) -> None:
+        self.found = change, cause
+        self._state.alarm_modes.add(change.mode)
+        critical = change.growth >= CRITICAL_GROWTH * self._factor
+        # A bearing that is breaking up is erratic too. On an accelerometer, that much cannot be a voice.
+        urgent = critical and change.louder_than_any_mode and self._hears_no_voices
+        delays = DELAYS if change.steady or urgent else ERRATIC_DELAYS
+        self._state.latch.observe(Severity.CRITICAL if critical else Severity.WARNING, elapsed_s, delays)
 
-    def _broad_rise(self, rises: Floats) -> float:
-        """Neighbouring bands are averaged, as a resonance that wanders only moves power between them."""
-        if self._is_table:
-            return float(rises.max())
-        kernel = np.full(BROAD_BANDS, 1 / BROAD_BANDS)
-        return max(float(np.convolve(rises[group], kernel, "valid").max()) for group in self._groups)
-
-
-def _median(rows: Floats) -> Floats:
-    """Along the first axis; the lower one for an even count. Several times quicker than `np.median`."""
-    middle: Floats = np.sort(rows, axis=0)[(len(rows) - 1) // 2]
-    return middle
+    def _follow(self, drift: Floats, novelty: Floats, score: float, elapsed_s: float) -> None:
+        if score >= MAX_FOLLOWED_SCORE:
+            return
+        rate = min(elapsed_s / DRIFT_TIME_S, 1 / DRIFT_WINDOWS)
+        if score > SCORE_LIMIT:
+            # A shout must pull no harder than an ordinary window does.
+            rate /= max(float(self._consensus.size(novelty)), 1.0)
+        drift += rate * novelty

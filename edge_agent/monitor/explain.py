@@ -6,7 +6,8 @@ import numpy as np
 
 from edge_agent.dsp.frontend import FrontEnd, SignalFrontEnd, TableFrontEnd
 from edge_agent.monitor.alarm import Finding
-from edge_agent.monitor.change import Cause, Change
+from edge_agent.monitor.change import Cause
+from edge_agent.monitor.consensus import Change
 from edge_agent.monitor.events import Severity
 from edge_agent.signal import Channel
 
@@ -18,7 +19,11 @@ def channel_title(channel: Channel) -> str:
 
 
 def explain_change(
-    change: Change, cause: Cause, severity: Severity, front_end: FrontEnd, channels: tuple[Channel, ...]
+    change: Change,
+    cause: Cause | None,
+    severity: Severity,
+    front_end: FrontEnd,
+    channels: tuple[Channel, ...],
 ) -> Finding:
     """`channels` are the sensor's own, in the model's order, so that their numbers are the user's."""
     weights = change.excess if change.excess.any() else np.abs(change.residual)

@@ -69,19 +69,22 @@ class FaultWatch:
         return self._alarm.report(when, finding) if finding else []
 
     def _news(self, severity: Severity, channels: tuple[Channel, ...]) -> Finding | None:
-        judge = self.changes if self._state.change.latch.severity else None
-        changed = judge.change if judge else None
+        changed, cause = None, None
+        if self.changes and self.changes.found and self._state.change.latch.severity:
+            changed, cause = self.changes.found
         fault = changed.fault if changed else None
         seen = self.lines.seen if self.lines else None
         # A line may name a new alarm at once. It must have lasted to interrupt people a second time.
-        named = seen.line.defect if seen and self._state.line.severity else None
-        if not self._alarm.worsened_by(severity, fault or named):
+        lasting_defect = seen.line.defect if seen and self._state.line.severity else None
+        if not self._alarm.worsened_by(severity, fault or lasting_defect):
             return None
         by_line = self.lines.finding(seen, severity, channels) if self.lines and seen else None
-        if not (judge and judge.change and judge.cause and self._model):
+        if by_line and self.changes and not changed:
+            changed = self.changes.lately()
+        if not (changed and self._model):
             return by_line
-        by_change = explain_change(judge.change, judge.cause, severity, self._model.front_end, channels)
+        by_change = explain_change(changed, cause, severity, self._model.front_end, channels)
         if by_line is None:
             return by_change
-        leading = by_change if fault else by_line
-        return leading._replace(evidence={**by_line.evidence, **by_change.evidence})
+        evidence = {**by_line.evidence, **by_change.evidence, "cause": cause or by_line.evidence["cause"]}
+        return (by_change if fault else by_line)._replace(evidence=evidence)

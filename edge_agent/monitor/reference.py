@@ -9,6 +9,7 @@ from edge_agent.signal import Floats
 NORMAL = "normal"
 STOPPED = "stopped"
 UNKNOWN = "unknown"
+SCORE_LIMIT = 1.0
 
 
 class Mode(msgspec.Struct, frozen=True):

@@ -83,6 +83,15 @@ def test_a_wandering_noise_is_raised_only_when_it_will_not_end(model):
     assert watch.play(voice(300, 1))[0].startswith("fault raised")
 
 
+@pytest.mark.parametrize(("unit", "events"), [("g", ["fault raised critical"]), (None, [])])
+def test_a_violent_erratic_change_waits_only_where_it_could_be_a_voice(unit, events):
+    stream = Stream(RATE_HZ, (Channel(1, unit=unit),))
+    watch = Watch(learned(running(60) / 100, stream=stream), stream=stream)
+    rattles = [running(1, speed=speed, gain_db=15) / 100 for speed in (1.1, 1.6, 0.9, 1.4, 1.25, 1.8)]
+    rattles = [rattle * gain for rattle, gain in zip(rattles, (1, 30, 3, 100, 10, 1), strict=True)]
+    assert [event for event in watch.snapshots(rattles, 10) if event.startswith("fault")] == events
+
+
 def test_drift_is_followed_but_growth_is_never_absorbed(model):
     watch = Watch(model)
 

@@ -23,6 +23,8 @@ def test_ims_is_warned_early_by_name_and_a_subscriber_hears_it(tmp_path):
     warning, critical = (line for line in lines if line.get("alarm") == "fault")
     assert heard == warning
     assert (warning["severity"], warning["channel"], warning["diagnosis"]) == ("warning", 1, "outer_race")
+    assert warning["evidence"]["line"]["frequency_hz"] == pytest.approx(236.4, abs=1)
+    assert warning["evidence"]["bands"][0]["channel"] == 1
     assert 530 <= 300 + rest.index(warning["recording"]) <= 540
     assert critical["severity"] == "critical"
     assert 300 + rest.index(critical["recording"]) < 960
