@@ -13,7 +13,9 @@ from edge_agent.signal import Floats
 AGREEMENT = 0.7
 BROAD_BANDS = 3
 # Healthy windows scatter by less than 1 about their median.
-STEADY_SCATTER = 1.25
+STEADY_SCATTER = 1.2
+# A voice scatters by a third of its shift or more, however loud it is.
+STEADY_SCATTER_SHARE = 0.25
 MIN_TREND_WINDOWS = 10
 MIN_TREND_CORRELATION = 0.7
 LOUDER_DB = 2.0
@@ -64,7 +66,7 @@ class Consensus:
             step=step,
             growth=self._broad_rise(_median(rises)),
             louder_than_any_mode=louder,
-            steady=scatter < max(STEADY_SCATTER, step / 2) and not in_transit,
+            steady=scatter < max(STEADY_SCATTER, STEADY_SCATTER_SHARE * step) and not in_transit,
         )
 
     def size(self, deviations: Floats) -> Floats:
