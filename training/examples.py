@@ -1,0 +1,162 @@
+"""A dataset as the trainer sees it: windows of features, each with a label and the recording it came from."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from edge_agent.dsp.frontend import FrontEnd, Spacing, TableFrontEnd
+from edge_agent.errors import StethosError
+from edge_agent.facts import Facts
+from edge_agent.model.features import SUFFIX, FeatureRecording, FeatureSet
+from edge_agent.model.learning import check_enough
+from edge_agent.monitor.reference import NORMAL, STOPPED, UNKNOWN
+from edge_agent.offline.extraction import extract_features, lowest_rate_hz
+from edge_agent.signal import Floats
+from edge_agent.sources.dataset import Labelled, LabelledTable
+from training.roundtrip.arrays import Ints
+
+MIN_FAULT_WINDOWS = 4
+MAX_FAULTS = 50
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Windows are numbered through the labels in turn, `normal` first, and in time order within a label."""
+
+    by_label: dict[str, FeatureSet]
+    groups: Ints  # windows that share a number are too alike to lie on two sides of a split
+    stopped: Floats | None = None
+    in_time_order: bool = True
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def healthy(self) -> FeatureSet:
+        return self.by_label[NORMAL]
+
+    @property
+    def front_end(self) -> FrontEnd:
+        return self.healthy.front_end
+
+    @property
+    def is_table(self) -> bool:
+        return isinstance(self.front_end, TableFrontEnd)
+
+    @property
+    def faults(self) -> tuple[str, ...]:
+        return tuple(self.by_label)[1:]
+
+    @property
+    def X(self) -> Floats:
+        return np.concatenate([each.features for each in self.by_label.values()])
+
+    @property
+    def y(self) -> Ints:
+        return np.repeat(
+            np.arange(len(self.by_label)), [each.window_count for each in self.by_label.values()]
+        )
+
+    def thinned(self, most_per_label: int) -> "Examples":
+        """Evenly through time, so that every mode keeps its share."""
+        masks = [
+            np.arange(each.window_count) % -(-each.window_count // most_per_label) == 0
+            for each in self.by_label.values()
+        ]
+        kept = {
+            label: self.by_label[label].select(mask) for label, mask in zip(self.by_label, masks, strict=True)
+        }
+        return replace(self, by_label=kept, groups=self.groups[np.concatenate(masks)])
+
+
+def from_recordings(
+    dataset: list[Labelled], facts: Facts, spacing: Spacing, on_recording: Callable[[], None] = lambda: None
+) -> Examples:
+    """One machine's recordings. The front end is designed on the healthy ones."""
+    distinct = list({(each.group, each.label): each for each in reversed(dataset)}.values())[::-1]
+    notes = [f"Copies of {len(dataset) - len(distinct)} recording(s) count once."] * (distinct != dataset)
+    paths = {label: [each.path for each in distinct if each.label == label] for label in _labels(dataset)}
+    stored = next((FeatureSet.load(each.path) for each in distinct if each.path.endswith(SUFFIX)), None)
+    facts = facts.over(stored.facts) if stored else facts
+    healthy = extract_features(
+        paths.pop(NORMAL),
+        facts,
+        front_end=stored.front_end if stored else None,
+        spacing=spacing,
+        rate_hz=lowest_rate_hz([each.path for each in distinct], facts),
+        on_recording=on_recording,
+    )
+    by_label = {NORMAL: healthy}
+    for label, own in paths.items():
+        by_label[label] = extract_features(own, facts, front_end=healthy.front_end, on_recording=on_recording)
+    read = {recording.name for each in by_label.values() for recording in each.recordings}
+    if short := [each.path for each in distinct if each.path not in read and not each.path.endswith(SUFFIX)]:
+        notes.append(f"Left out {len(short)} recording(s) too short for one window, such as {short[0]}.")
+    stopped = by_label.pop(STOPPED, None)
+    _check_enough(by_label)
+    # A features file may hold many recordings, and each is a group of its own.
+    numbers = {each.path: each.group for each in distinct}
+    recordings = [recording for each in by_label.values() for recording in each.recordings]
+    groups = [numbers.get(each.name, -1 - position) for position, each in enumerate(recordings)]
+    return Examples(
+        by_label,
+        np.repeat(groups, [len(each.features) for each in recordings]),
+        stopped.features if stopped and stopped.recordings else None,
+        notes=notes,
+    )
+
+
+def from_table(table: LabelledTable, name: str) -> Examples:
+    front_end = TableFrontEnd(channels=table.stream.channels)
+    times_s = table.times_s
+    if times_s is None:
+        times_s = np.arange(len(table.labels)) * (table.facts.every or 1.0)
+    whole, labels = FeatureRecording(name, table.values, times_s), np.array(table.labels)
+    by_label = {
+        label: FeatureSet(front_end, [whole.part(labels == label)], table.facts)
+        for label in _ordered(set(table.labels))
+    }
+    stopped = by_label.pop(STOPPED, None)
+    _check_enough(by_label)
+    return Examples(
+        by_label,
+        np.concatenate([table.groups[labels == label] for label in by_label]),
+        stopped.features if stopped else None,
+        in_time_order=table.times_s is not None or table.facts.every is not None,
+        notes=[f"Left out {table.dropped_rows} row(s) that lack a value or a label."]
+        * bool(table.dropped_rows),
+    )
+
+
+def _labels(dataset: list[Labelled]) -> list[str]:
+    return _ordered({each.label for each in dataset})
+
+
+def _ordered(labels: set[str]) -> list[str]:
+    if NORMAL not in labels:
+        raise StethosError(
+            f"There are no healthy examples, only {', '.join(sorted(labels)[:10])}",
+            f"Label the healthy ones `{NORMAL}`",
+        )
+    if UNKNOWN in labels:
+        raise StethosError(
+            f"`{UNKNOWN}` is the model's answer for a fault that it was not taught, so it cannot be a label",
+            "Give those examples another label, such as `other`",
+        )
+    if len(labels) > MAX_FAULTS + 1:
+        raise StethosError(
+            f"There are {len(labels)} labels, and a model names at most {MAX_FAULTS} faults",
+            "Give one label to each kind of fault",
+        )
+    return [NORMAL, *sorted(labels - {NORMAL})]
+
+
+def _check_enough(by_label: dict[str, FeatureSet]) -> None:
+    check_enough(by_label[NORMAL])
+    for label, own in by_label.items():
+        if own.window_count < MIN_FAULT_WINDOWS:
+            window_s = own.front_end.window_s
+            what = f"window(s) of {window_s:.3g} s" if window_s else "row(s)"
+            raise StethosError(
+                f"`{label}` has only {own.window_count} {what}, and needs at least {MIN_FAULT_WINDOWS}",
+                "Add examples of it, or leave it out: the model still alarms on it, as `unknown`",
+            )
