@@ -16,7 +16,9 @@ Balancing = Literal["roundtrip", "none", "class_weights", "smote"]
 
 # These bound the time to train and the size of the model. Calibration corrects for the changed odds.
 _MAX_REAL_ROWS = 2500
-_MAX_VIRTUAL_ROWS = 500
+_MAX_REAL_VALUES = 400_000  # rows × features, though never fewer rows than the next
+_ENOUGH_REAL_ROWS = 1000
+_MAX_VIRTUAL_ROWS = 500  # all classes together
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,8 @@ class TrainingSet:
 def prepare(X: Floats, y: Ints, parts: Sequence[Ints], seed: int, settings: Settings) -> list[TrainingSet]:
     """A training set for each array of row numbers, made from those rows alone."""
     rng = np.random.default_rng(seed)
-    parts = [rows[_thin(y[rows], rng)] for rows in parts]
+    most_rows = np.clip(_MAX_REAL_VALUES // X.shape[1], _ENOUGH_REAL_ROWS, _MAX_REAL_ROWS)
+    parts = [rows[_thin(y[rows], most_rows, rng)] for rows in parts]
     orders = [Order(X[rows], y[rows], _shortfalls(y[rows]), int(rng.integers(2**31))) for rows in parts]
     return [
         TrainingSet(order.X, order.y, Scaler.of(order.X), virtual, order.seed)
@@ -59,14 +62,15 @@ def prepare(X: Floats, y: Ints, parts: Sequence[Ints], seed: int, settings: Sett
     ]
 
 
-def _thin(y: Ints, rng: np.random.Generator) -> Ints:
+def _thin(y: Ints, most_rows: int, rng: np.random.Generator) -> Ints:
     """The positions of a random few rows, taken from the classes in turn so that rare ones stay whole."""
     turns = np.empty(len(y), int)
     for label, count in enumerate(np.bincount(y)):
         turns[y == label] = rng.permutation(count)
-    return np.sort(np.argsort(turns, kind="stable")[:_MAX_REAL_ROWS])
+    return np.sort(np.argsort(turns, kind="stable")[:most_rows])
 
 
 def _shortfalls(y: Ints) -> dict[int, int]:
     counts = np.bincount(y)
-    return dict(enumerate(np.minimum(counts.max() - counts, _MAX_VIRTUAL_ROWS).tolist()))
+    share = max(1, _MAX_VIRTUAL_ROWS // (len(counts) - 1))
+    return dict(enumerate(np.minimum(counts.max() - counts, share).tolist()))

@@ -45,7 +45,7 @@ class Calibration:
 
     @classmethod
     def vote(cls, scores: Floats, y: Ints) -> Self:
-        """Gives each member an equal say once calibrated. A few faults are too few to learn whom to trust."""
+        """Gives each member an equal say once calibrated, where `fit` learns whom to trust."""
         says = np.concatenate([cls.fit(member[None], y).weights for member in scores]) / len(scores)
         together = cls.fit(np.tensordot(says, scores, axes=1)[None], y)
         return cls(says * together.weights, together.biases)
@@ -66,7 +66,9 @@ def choose_threshold(probabilities: Floats, y: Ints) -> float:
         called = expit((fault_logits - cut) / _BLUR)
         return float(2 * called[faulty].sum() / (called.sum() + faulty.sum()))
 
-    return float(expit(max(np.linspace(-7, 3, 101), key=blurred_f1)))
+    # With nothing to go on, F1 is best served by calling every row a fault. So ask for twice the base odds.
+    lowest = min(0.0, np.log(2 * faulty.sum() / (~faulty).sum()))
+    return float(expit(max(np.linspace(lowest, 3, 101), key=blurred_f1)))
 
 
 def decide(probabilities: Floats, threshold: float) -> Ints:

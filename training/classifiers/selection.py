@@ -16,13 +16,18 @@ from training.classifiers.calibration import HEALTHY, Calibration, choose_thresh
 from training.classifiers.classifier import MEMBERS, Classifier, Kind, Member
 from training.roundtrip import Settings, Virtual
 from training.roundtrip.arrays import Floats, Ints
-from training.roundtrip.settings import DEFAULTS
 
 Fold = tuple[Ints, Ints]  # the numbers of the rows to train on, and of those held out
-Candidate = Kind | Literal["vote"]
+Candidate = Kind | Literal["vote", "weighted_vote"]
 
 MIN_TRAINING_ROWS = 2  # of each class, in each fold
 _MAX_BOOSTED_SIZE = 100  # features × faults; boosting scans every feature for every class at every split
+
+
+@dataclass(frozen=True, kw_only=True)
+class RoundtripChoices(Settings):
+    # That check keeps a balanced classifier from overreaching. Here, calibration does the same for less.
+    avoid_other_classes: bool = False
 
 
 class Choices(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -31,7 +36,7 @@ class Choices(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     classifiers: tuple[Kind, ...] = ()  # empty: all that are quick on data of this shape
     balancing: Balancing = "roundtrip"
     compare: bool = True  # also cross-validate the winner with the other ways to balance
-    roundtrip: Settings = DEFAULTS
+    roundtrip: RoundtripChoices = RoundtripChoices()
 
 
 @dataclass(frozen=True)
@@ -78,13 +83,9 @@ def select_classifier(
         progress("Cross-validating classifiers")
         kinds = list(dict.fromkeys(choices.classifiers)) or _quick_kinds(X, y)
         scores = validation.scores(kinds, choices.balancing)
-        candidates = [
-            _judge(kind, choices.balancing, own[None], y) for kind, own in zip(kinds, scores, strict=True)
-        ]
-        if len(kinds) > 1:
-            candidates.append(_judge("vote", choices.balancing, scores, y))
-        winner = min(candidates, key=lambda trial: trial.log_loss)
-        members = kinds if winner.candidate == "vote" else [winner.candidate]
+        candidates = _judge_candidates(kinds, choices.balancing, scores, y)
+        winner = min(candidates, key=_cost)
+        members = [kind for kind in kinds if kind == winner.candidate] or kinds
 
         balancings = [winner]
         for balancing in get_args(Balancing):
@@ -120,8 +121,20 @@ def _fit(kinds: Sequence[Kind], training: TrainingSet, balancing: Balancing) -> 
     return {kind: MEMBERS[kind](X, y, weights, training.seed) for kind in kinds}
 
 
+def _judge_candidates(kinds: Sequence[Kind], balancing: Balancing, scores: Floats, y: Ints) -> list[Trial]:
+    trials = [_judge(kind, balancing, own[None], y) for kind, own in zip(kinds, scores, strict=True)]
+    if len(kinds) > 1:
+        trials += [_judge("vote", balancing, scores, y), _judge("weighted_vote", balancing, scores, y)]
+    return trials
+
+
+def _cost(trial: Trial) -> float:
+    """The total log loss. The plain vote starts one ahead: it is the safest when the data cannot tell."""
+    return trial.log_loss * len(trial.probabilities) - (trial.candidate == "vote")
+
+
 def _judge(candidate: Candidate, balancing: Balancing, scores: Floats, y: Ints) -> Trial:
-    calibration = Calibration.vote(scores, y)
+    calibration = Calibration.vote(scores, y) if candidate == "vote" else Calibration.fit(scores, y)
     probabilities = softmax(calibration.logits(scores), axis=1)
     threshold = choose_threshold(probabilities, y)
     faults = range(HEALTHY + 1, probabilities.shape[1])

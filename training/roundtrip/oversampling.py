@@ -48,8 +48,7 @@ def oversample(orders: Sequence[Order], settings: Settings = DEFAULTS) -> list[d
     results: list[dict[Any, Virtual]] = [{} for _ in orders]
     for (index, label, rng), own, generator in zip(jobs, classes, generators, strict=True):
         order = orders[index]
-        others = order.X[order.y != label]
-        outliers = OutlierFilter(own.astype(np.float64), others.astype(np.float64), settings)
+        outliers = OutlierFilter(own, order.X[order.y != label], settings, rng)
         results[index][label] = _draw(generator, outliers, order.counts[label], rng)
     return results
 
@@ -57,9 +56,9 @@ def oversample(orders: Sequence[Order], settings: Settings = DEFAULTS) -> list[d
 def _draw(generator: Generator, outliers: OutlierFilter, count: int, rng: np.random.Generator) -> Virtual:
     """Draws until `count` samples pass. If too few do, the nearest misses make up the number."""
     drawn: list[Floats] = []
-    excesses = np.empty(0)
-    while len(drawn) < _MAX_DRAWS and np.count_nonzero(excesses <= 1) < count:
+    misses = np.empty(0)
+    while len(drawn) < _MAX_DRAWS and np.count_nonzero(misses == 0) < count:
         drawn.append(generator.sample(count, rng))
-        excesses = np.concatenate([excesses, outliers.excess(drawn[-1])])
-    kept = np.argsort(np.maximum(excesses, 1), kind="stable")[:count]
-    return Virtual(np.concatenate(drawn)[kept], generator, outliers.threshold, float(np.mean(excesses <= 1)))
+        misses = np.concatenate([misses, outliers.misses(drawn[-1])])
+    kept = np.argsort(misses, kind="stable")[:count]
+    return Virtual(np.concatenate(drawn)[kept], generator, outliers.threshold, float(np.mean(misses == 0)))

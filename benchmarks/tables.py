@@ -1,0 +1,132 @@
+"""Roundtrip beside other oversamplers, and `train`'s classifier, on the 30 tables of the Roundtrip paper.
+
+python -m benchmarks.tables [samplers] [selection]
+"""
+
+import sys
+import time
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import f1_score
+from sklearn.model_selection import StratifiedKFold
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
+from sklearn.svm import SVC
+from threadpoolctl import threadpool_limits
+
+from benchmarks import protocols
+from benchmarks.peers import samplers
+from benchmarks.peers.samplers import FAULT, Sampler
+from training import RoundtripSampler
+from training.classifiers import Choices, decide, select_classifier
+from training.roundtrip import Order, Settings, oversample
+
+SEEDS = (0, 1, 2)  # of the samplers and classifiers; the split's seed is always 0
+FOLDS = 3
+PARTS = ("samplers", "selection")
+
+
+class Split(NamedTuple):
+    X: np.ndarray
+    y: np.ndarray
+    X_test: np.ndarray
+    y_test: np.ndarray
+    unseen: bool  # the table played no part in choosing the defaults
+
+    def scaled(self, scaler) -> "Split":
+        return self._replace(X=scaler.fit_transform(self.X), X_test=scaler.transform(self.X_test))
+
+
+def read_splits() -> list[Split]:
+    splits = []
+    for position, path in enumerate(sorted(map(Path, protocols.files("uci30/*.csv")))):
+        table = np.loadtxt(path, delimiter=",", skiprows=1)
+        X, y = table[:, :-1], table[:, -1].astype(int)
+        for fit, test in StratifiedKFold(FOLDS, shuffle=True, random_state=0).split(X, y):
+            splits.append(Split(X[fit], y[fit], X[test], y[test], unseen=position % 2 == 0))
+    return splits
+
+
+def roundtrip(orders: Sequence[Order], **settings) -> list[np.ndarray]:
+    """What `RoundtripSampler` does for one order, for all at once."""
+    return [virtual[FAULT].samples for virtual in oversample(orders, Settings(**settings))]
+
+
+METHODS: dict[str, tuple[Sampler, str | None]] = {
+    "No oversampling": (samplers.nothing, None),
+    "Class weights": (samplers.nothing, "balanced"),
+    "SMOTE": (samplers.smote, None),
+    "Borderline-SMOTE": (samplers.borderline_smote, None),
+    "SMOTE, filling 30% of the gap": (partial(samplers.smote, share=0.3), None),
+    "The paper's GAN": (samplers.gan, None),
+    "Roundtrip, no filter": (partial(roundtrip, threshold=None, avoid_other_classes=False), None),
+    "Roundtrip, one iteration": (partial(roundtrip, iterations=1), None),
+    "**Roundtrip**": (roundtrip, None),
+}
+
+
+def sampler_f1(splits: list[Split], sampler: Sampler, class_weight: str | None, seed: int) -> np.ndarray:
+    """[classifier, split]"""
+    orders = [Order(s.X, s.y, {FAULT: int(np.ptp(np.bincount(s.y)))}, seed) for s in splits]
+    models = LogisticRegression(max_iter=500, class_weight=class_weight), SVC(class_weight=class_weight)
+    results = []
+    for split, virtual in zip(splits, sampler(orders), strict=True):
+        X, y = np.vstack([split.X, virtual]), np.append(split.y, np.full(len(virtual), FAULT))
+        results.append([f1_score(split.y_test, model.fit(X, y).predict(split.X_test)) for model in models])
+    return np.transpose(results)
+
+
+def selection_f1(split: Split, seed: int) -> float:
+    folds = list(StratifiedKFold(FOLDS, shuffle=True, random_state=seed).split(split.X, split.y))
+    selection = select_classifier(split.X, split.y, folds, seed=seed, choices=Choices(compare=False))
+    called = decide(selection.classifier.probabilities(split.X_test), selection.winner.threshold)
+    return f1_score(split.y_test, called)
+
+
+def cell(splits: list[Split], f1: np.ndarray) -> str:
+    return f"{f1.mean():.3f} ({f1[[split.unseen for split in splits]].mean():.3f})"
+
+
+def print_samplers(splits: list[Split]) -> None:
+    print("| Balancing | Logistic, min-max | SVM, min-max | Logistic, standardised | SVM, standardised |")
+    print("|---|---|---|---|---|")
+    scalings = [[split.scaled(scaler()) for split in splits] for scaler in (MinMaxScaler, StandardScaler)]
+    for name, (sampler, class_weight) in METHODS.items():
+        cells = [
+            cell(splits, f1)
+            for scaled in scalings
+            for f1 in np.mean([sampler_f1(scaled, sampler, class_weight, seed) for seed in SEEDS], axis=0)
+        ]
+        print(f"| {name} |", " | ".join(cells), "|", flush=True)
+
+    seconds = []
+    for split in scalings[0][::FOLDS]:
+        started = time.process_time()
+        RoundtripSampler(random_state=0).fit_resample(split.X, split.y)
+        seconds.append(time.process_time() - started)
+    print(f"\nOne `fit_resample`: {np.mean(seconds):.1f} s of CPU on average, {max(seconds):.1f} s at most.")
+
+
+def print_selection(splits: list[Split]) -> None:
+    f1 = np.array([[selection_f1(split, seed) for split in splits] for seed in SEEDS])
+    by_seed = ", ".join(f"{mean:.3f}" for mean in f1.mean(axis=1))
+    print(f"\n`train`'s classifier: {cell(splits, f1.mean(axis=0))}; by seed {by_seed}.", flush=True)
+
+
+def report(parts: Sequence[str] = PARTS) -> None:
+    """Prints the figures as Markdown."""
+    splits = read_splits()
+    print("Mean F1 on all tables and, in brackets, on the half that played no part in choosing defaults.\n")
+    with threadpool_limits(1):
+        if "samplers" in parts:
+            print_samplers(splits)
+        if "selection" in parts:
+            print_selection(splits)
+
+
+if __name__ == "__main__":
+    report(sys.argv[1:] or PARTS)
