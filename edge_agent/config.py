@@ -80,6 +80,7 @@ class WebSettings(_Section, frozen=True, kw_only=True):
     enabled: Annotated[bool, Meta(description="Listen on the port. Commands work either way")] = True
     host: Annotated[Text, Meta(description="Any address but loopback needs `token_file`")] = "127.0.0.1"
     port: Annotated[int, Meta(ge=0, le=65_535, description="0 picks a free port")] = 8750
+    names: Annotated[tuple[Text, ...], Meta(description="Other host names by which the page is reached")] = ()
     token_file: Annotated[Path | None, Meta(description="A file that holds the access token alone")] = None
 
     def __post_init__(self) -> None:

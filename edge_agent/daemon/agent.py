@@ -143,14 +143,14 @@ class Agent:
         inbox, fleet, ledger = self._inbox, self._fleet, self._ledger
         ticked_s = self._state_saved_s = self._history_saved_s = time.monotonic()
         while not self._stopping:
-            if call := inbox.next_call(0 if ledger.waiting else ticked_s + TICK_S - time.monotonic()):
+            if call := inbox.next_call(min(ticked_s + TICK_S, ledger.due_s) - time.monotonic()):
                 call()
             if taken := inbox.next_item():
                 fleet.take(*taken)
             if (now_s := time.monotonic()) >= ticked_s + TICK_S:
                 self._tick(now_s, min(now_s - ticked_s, LONGEST_TICK_S))
                 ticked_s = now_s
-            elif ledger.waiting and (not taken or ledger.overdue):
+            elif now_s >= ledger.due_s:
                 ledger.commit()
 
     def _tick(self, now_s: float, elapsed_s: float) -> None:
@@ -164,9 +164,8 @@ class Agent:
                 self._ledger.enter(machine)
         self._ledger.commit()
         # Each save rewrites a few pages for each machine, so a large fleet saves less often.
-        if now_s - self._history_saved_s > SAVE_HISTORY_EVERY_S + SAVE_HISTORY_EVERY_S_PER_MACHINE * len(
-            machines
-        ):
+        every_s = SAVE_HISTORY_EVERY_S + SAVE_HISTORY_EVERY_S_PER_MACHINE * len(machines)
+        if self._history.crowded or now_s - self._history_saved_s > every_s:
             self._history_saved_s = now_s
             self._disk.add("keep history", self._history.save)
         status = self._status()

@@ -4,12 +4,15 @@ import logging
 import queue
 import sqlite3
 import threading
+import time
 from collections.abc import Callable
 
 from edge_agent.errors import StethosError
 
 MAX_WAITING_BYTES = 128_000_000
 CHORE_OVERHEAD_BYTES = 10_000
+REST_FACTOR = 8
+LONGEST_REST_S = 0.02
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +27,7 @@ class Chores:
         self.troubles: dict[str, str] = {}
         self._waiting: queue.SimpleQueue[tuple[str, Callable[[], object], int] | None] = queue.SimpleQueue()
         self._added_bytes = self._done_bytes = 0
+        self._finishing = threading.Event()
         self._thread = threading.Thread(target=self._run, name=name, daemon=True)
         self._thread.start()
 
@@ -40,13 +44,17 @@ class Chores:
         self._waiting.put((kind, chore, size_bytes + CHORE_OVERHEAD_BYTES))
 
     def finish(self, timeout_s: float) -> None:
+        self._finishing.set()
         self._waiting.put(None)
         self._thread.join(timeout_s)
 
     def _run(self) -> None:
         while job := self._waiting.get():
+            began_s = time.thread_time()
             self._do(*job)
             del job
+            # When a whole plant alarms at once, its evidence must not hold up its events.
+            self._finishing.wait(min(REST_FACTOR * (time.thread_time() - began_s), LONGEST_REST_S))
 
     def _do(self, kind: str, chore: Callable[[], object], size_bytes: int) -> None:
         try:

@@ -24,7 +24,7 @@ from edge_agent.store.evidence import Evidence
 from edge_agent.store.history import History
 from edge_agent.store.state import MachineRecord
 
-ALL_TAPES_BYTES = 96_000_000
+ALL_TAPES_BYTES = 64_000_000
 OVERLOAD_SHOWN_S = 60.0
 
 

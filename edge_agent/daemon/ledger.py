@@ -1,6 +1,7 @@
 """Makes results last: an event is stored with the state that it changes, and only then sent."""
 
 import logging
+import math
 import time
 from collections.abc import Iterable
 
@@ -10,8 +11,8 @@ from edge_agent.monitor.events import AlarmKind, Event, Transition
 from edge_agent.store.evidence import Evidence
 from edge_agent.store.state import StateStore
 
-# Events that come close together share one trip to the disk.
-GATHER_S = 0.02
+# A lone event is committed at once. In a flood, they share a trip to the disk this often.
+COMMIT_EVERY_S = 0.05
 RETRY_DISK_S = 2.0
 
 log = logging.getLogger(__name__)
@@ -26,23 +27,18 @@ class Ledger:
         self._evidence = evidence
         self._events: list[Event] = []
         self._changed: dict[str, Machine] = {}
-        self._first_event_s = self._retry_s = 0.0
+        self._committed_s = self._retry_s = 0.0
         evidence.precious.update(state.labelled_episodes())
 
     @property
-    def waiting(self) -> bool:
-        return bool(self._events)
-
-    @property
-    def overdue(self) -> bool:
-        return self.waiting and time.monotonic() - self._first_event_s > GATHER_S
+    def due_s(self) -> float:
+        """When, by the monotonic clock, the waiting events should be committed."""
+        return self._committed_s + COMMIT_EVERY_S if self._events else math.inf
 
     def enter(self, machine: Machine, events: Iterable[Event] = ()) -> None:
         """Notes that a machine's state has changed, and the events that came of it."""
         self._changed[machine.name] = machine
         for event in events:
-            if not self._events:
-                self._first_event_s = time.monotonic()
             self._events.append(event)
             self.state.add_event(event, to_send=self.courier is not None)
             machine.notebook.follow(event, machine.pipeline.facts)
@@ -67,6 +63,8 @@ class Ledger:
             self.state.commit()
             self._retry_s = time.monotonic() + RETRY_DISK_S if self.state.trouble else 0.0
         events, self._events = self._events, []
+        if events:
+            self._committed_s = time.monotonic()
         for event in events:
             if self.courier:
                 self.courier.send(event)

@@ -7,7 +7,6 @@ intervals of each length, so the file stops growing, and longer intervals reach 
 import math
 import sqlite3
 import threading
-from collections import deque
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,7 +18,8 @@ STEPS_S = (10, 120, 1800, 21_600)
 MAX_POINTS_PER_STEP = 2000
 # A row of up to 60 bytes, on pages that may be half empty.
 BYTES_PER_POINT = 120
-MAX_UNSAVED_POINTS = 360
+CROWDED_POINTS = 100
+MAX_UNSAVED_POINTS = 100_000
 
 SCHEMA = """
 CREATE TABLE machines (id INTEGER PRIMARY KEY, name TEXT UNIQUE NOT NULL);
@@ -79,12 +79,17 @@ Interval = tuple[int, Tally, Tally]
 
 
 class History:
-    """`add` never touches the disk. The other methods do, and belong on another thread."""
+    """`add` never touches the disk. The other methods do, and belong on another thread.
+
+    It is `crowded`, and should be saved early, when a backlog of files is scored faster than real time.
+    """
 
     def __init__(self, state_dir: Path, quota_bytes: float) -> None:
         self.quota_bytes = quota_bytes
         self.database = Database(state_dir / "history.db", SCHEMA)
-        self._unsaved: dict[str, deque[Interval]] = {}
+        self.crowded = False
+        self._unsaved: dict[str, list[Interval]] = {}
+        self._unsaved_count = 0
         self._lock = threading.Lock()
 
     def add(self, machine: str, time_s: float, score: float | None, velocity_mm_s: float | None) -> None:
@@ -92,11 +97,13 @@ class History:
             return
         start_s = int(time_s // STEPS_S[0]) * STEPS_S[0]
         with self._lock:
-            if machine not in self._unsaved:
-                self._unsaved[machine] = deque(maxlen=MAX_UNSAVED_POINTS)
-            intervals = self._unsaved[machine]
+            intervals = self._unsaved.setdefault(machine, [])
             if not intervals or intervals[-1][0] != start_s:
+                if self._unsaved_count >= MAX_UNSAVED_POINTS:
+                    return
                 intervals.append((start_s, Tally(), Tally()))
+                self._unsaved_count += 1
+                self.crowded |= len(intervals) >= CROWDED_POINTS
             _, scores, velocities = intervals[-1]
             scores.add(score)
             velocities.add(velocity_mm_s)
@@ -109,6 +116,8 @@ class History:
                 for name in machines or [*self._unsaved]
                 if name in self._unsaved
             }
+            self._unsaved_count -= sum(map(len, taken.values()))
+            self.crowded &= bool(machines)
         if not taken:
             return
         with self.database.transaction() as connection:
@@ -131,7 +140,7 @@ class History:
         return points
 
 
-def _write(connection: sqlite3.Connection, machine: int, intervals: deque[Interval], keep: int) -> None:
+def _write(connection: sqlite3.Connection, machine: int, intervals: list[Interval], keep: int) -> None:
     for step_s in STEPS_S:
         rows = (
             (machine, step_s, start_s - start_s % step_s, s.count, s.total, s.peak, v.count, v.total, v.peak)
