@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import softplus
 
+from edge_agent.errors import StethosError
 from training.roundtrip.arrays import Floats
 from training.roundtrip.settings import Settings
 from training.roundtrip.stack import (
@@ -67,12 +68,14 @@ def train_networks(
 ) -> list[Networks]:
     """Trains on each [sample, column] set. Its result depends on that set and its own `rng` alone."""
     widths = [samples.shape[1] for samples in sets]
-    with one_thread():
+    with one_thread(), torch.inference_mode(False), torch.enable_grad():
         game = _Game(widths, rngs, settings)
         rates = settings.learning_rate * np.linspace(
             1, 0 if settings.anneal else 1, settings.iterations, endpoint=False
         )
-        history = torch.stack(list(map(game.play, draw_batches(sets, rngs, settings), rates.tolist())))
+        history = torch.stack(list(map(game.play, _draw_batches(sets, rngs, settings), rates.tolist())))
+    if not history.isfinite().all():
+        raise StethosError("Roundtrip's training diverged", "Lower its learning_rate, or scale the columns")
     count = len(sets)
     losses = (history[..., :count] + history[..., count:]).numpy()
     return [
@@ -87,7 +90,7 @@ def train_networks(
     ]
 
 
-def draw_batches(
+def _draw_batches(
     sets: Sequence[Floats], rngs: Sequence[np.random.Generator], settings: Settings
 ) -> Iterator[Tensor]:
     """For each iteration, [2M, column, sample]: every set's random latents, then every set's real samples."""

@@ -53,7 +53,7 @@ class OutlierFilter:
         return float(np.quantile(self._nearest.kneighbors()[0], _REACH_QUANTILE)) + _TINY
 
     def _standardise(self, samples: Floats) -> Floats:
-        return (samples - self._origin) / self._spread
+        return np.asarray((samples - self._origin) / self._spread)
 
 
 class _Critics:

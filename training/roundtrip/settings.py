@@ -1,5 +1,6 @@
 """What can be set about Roundtrip: our defaults, and the paper's values for comparison."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -28,8 +29,10 @@ class Settings:
     def __post_init__(self) -> None:
         for name in ("iterations", "learning_rate", "cycle_weight", "batch_size", "components", "threshold"):
             value = getattr(self, name)
-            if value not in (None, "auto") and not 0 < value < float("inf"):
-                raise ValueError(f"{name} must be a positive number, not {value}")
+            if value not in (None, "auto") and (isinstance(value, str) or not 0 < value < math.inf):
+                raise ValueError(f"{name} must be a positive number, not {value!r}")
+        if not all(0 <= beta < 1 for beta in self.betas):
+            raise ValueError(f"betas must be at least 0 and below 1, not {self.betas}")
 
 
 DEFAULTS = Settings()
