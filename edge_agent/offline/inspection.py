@@ -5,13 +5,12 @@ from collections.abc import Iterable
 
 import msgspec
 import numpy as np
-import scipy.fft
 
 from edge_agent.dsp.analyser import span_seconds
-from edge_agent.dsp.bands import hann
 from edge_agent.dsp.bearing import defect_frequencies_hz, find_defect
 from edge_agent.dsp.cutting import Cutter, centred
 from edge_agent.dsp.envelope import EnvelopeMean, envelope_spectrum, rebinned
+from edge_agent.dsp.fourier import hann, spectrum
 from edge_agent.dsp.frontend import MIN_SLICE_SAMPLES
 from edge_agent.dsp.health import CLIPPING_LEVEL, MAX_MAGNITUDE
 from edge_agent.dsp.moments import Moments
@@ -161,7 +160,7 @@ class Inspection:
         if envelope := envelope_spectrum(span, self.rate_hz):
             self.envelopes.add(envelope)
         step_hz, taper = self.rate_hz / len(span), hann(len(span))
-        power = (2 * np.abs(scipy.fft.rfft(centred(span[None])[0] * taper)) / taper.sum()) ** 2
+        power = (2 * np.abs(spectrum(centred(span[None])[0] * taper)) / taper.mean()) ** 2
         if not self._spectra:
             self.spectrum_step_hz, self._power = step_hz, np.zeros_like(power)
         self._power += rebinned(power, step_hz, self.spectrum_step_hz, self._power.shape[1])
