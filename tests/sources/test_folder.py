@@ -123,6 +123,20 @@ def test_a_folder_that_is_missing_or_goes_away_is_reported_and_watched_again(wat
         shutil.rmtree(inbox)
 
 
+def test_a_subfolder_that_cannot_be_listed_blocks_nothing_and_is_reported(watch, tmp_path, monkeypatch):
+    def scandir(path, real=os.scandir):  # permissions would not stop root
+        if str(path).endswith("locked"):
+            raise PermissionError(13, "Permission denied", path)
+        return real(path)
+
+    (tmp_path / "locked").mkdir()
+    (tmp_path / "z.wav").write_bytes(sound())
+    monkeypatch.setattr(os, "scandir", scandir)
+    received = watch()
+    assert read(received, "z.wav") == ["z.wav"]
+    received.wait_for_trouble("locked")
+
+
 def test_a_look_at_a_quiet_folder_touches_none_of_its_files(tmp_path):
     for number in range(300):
         (tmp_path / f"{number}.wav").touch()

@@ -49,6 +49,18 @@ def test_a_short_delay_that_catches_up_loses_nothing():
     assert admit(arrivals_s) == list(range(100))
 
 
+def test_a_busy_agent_that_catches_up_slowly_loses_nothing():
+    arrivals_s = np.arange(100) / 10
+    arrivals_s[20:60] = np.linspace(3.5, 5.9, 40)
+    assert admit(arrivals_s) == list(range(100))
+
+
+def test_long_blocks_may_come_half_a_block_late_but_a_missing_one_is_a_gap():
+    arrivals_s = np.arange(30) + np.resize([0, 0.5, 0.6, 0.4], 30)
+    assert admit(arrivals_s, RATE_HZ) == list(range(30))
+    assert any(isinstance(each, Gap) for each in admit([0, 1, 2, 4, 5, 6, 7], RATE_HZ))
+
+
 def test_a_pause_that_never_catches_up_is_a_gap_of_the_right_length():
     passed = admit([*np.arange(20) / 10, *(3 + np.arange(20, 60) / 10)])
     gap, resumed = passed[20:22]

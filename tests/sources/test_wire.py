@@ -32,6 +32,11 @@ def test_text_lines_mean_the_same_however_they_are_cut(cuts):
     assert [signal.name for signal in decoder.layout.signals] == ["x", "y"]
 
 
+@pytest.mark.parametrize("line", [b"0,5;-1,25", b"0,5\t-1,25", b"0.5, -1.25", b"0.5,-1.25;", b"0.5 -1.25"])
+def test_a_decimal_comma_never_splits_a_number(line):
+    assert decode(TextDecoder(), line + b"\n") == [[0.5, -1.25]]
+
+
 def test_the_line_in_which_a_serial_port_was_opened_is_not_a_sample():
     assert decode(TextDecoder(joins_midway=True), b"25\n0.5\n") == [[0.5]]
 

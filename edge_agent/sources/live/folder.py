@@ -66,8 +66,8 @@ class Scanner:
         for path, inner in listing.folders.items():
             try:
                 yield from self._look(path, inner, now_s, everything)
-            except FileNotFoundError:
-                continue
+            except OSError:
+                yield path  # if it is still there, it will be reported like a file that cannot be read
 
     def _list(self, folder: str, listing: _Listing, everything: bool) -> Iterator[str]:
         inodes, folders = {}, {}
@@ -143,7 +143,7 @@ class FolderWatcher:
             items = self._items(path, version)
         except Exception as error:  # However a file breaks its reader, it must not block the others.
             # The writer may only be pausing.
-            if now_s - since_s >= PATIENCE_S:
+            if now_s - since_s >= PATIENCE_S or (path, version) in self._reported:
                 self._report(path, version, error)
             return
         for item in items:
@@ -170,7 +170,7 @@ class FolderWatcher:
     def _report(self, path: str, version: Version, error: Exception) -> None:
         """Report a bad file once, across restarts. Each sweep tries it again."""
         del self._waiting[path]
-        self._latest.append(path)
+        self._keep_an_eye_on(path)
         key = f"reported {self._key(path, version)}"
         if (path, version) not in self._reported and not self._is_read(key):
             self._listener.deliver(as_trouble(f"Reading {path}", error))
@@ -179,8 +179,12 @@ class FolderWatcher:
 
     def _mark_read(self, path: str, version: Version) -> None:
         self._read[path] = version
+        self._keep_an_eye_on(path)
+
+    def _keep_an_eye_on(self, path: str) -> None:
+        """A change within a file does not show in its folder, and some loggers overwrite one file."""
         if path not in self._latest:
-            self._latest.append(path)  # some loggers overwrite one file again and again
+            self._latest.append(path)
 
     def _key(self, path: str, version: Version) -> str:
         return f"{version.size} {version.modified_ns} {path.removeprefix(self._root).lstrip('/')!a}"

@@ -28,21 +28,22 @@ class Continuity:
         self._rate_hz = rate_hz
         self._due_s: float | None = None
         self._held: list[Timed] = []
-        self._held_since_s = 0.0
+        self._held_since_s = self._first_late_s = 0.0
 
     def admit(self, samples: Floats, now_s: float) -> list[Timed | Gap]:
         duration_s = len(samples) / self._rate_hz
         due_s = now_s if self._due_s is None else self._due_s + duration_s
         late_s = now_s - due_s
         fresh = Timed(samples, now_s - duration_s)
-        if late_s <= LATE_S:
+        # Long blocks are lost whole, so a delay of part of one is no loss.
+        if late_s <= max(LATE_S, 0.75 * duration_s):
             # Nothing arrives before it is measured, so early samples correct the clock at once.
             self._due_s = due_s + min(late_s, RATE_TOLERANCE * duration_s)
-            stale = self._held and now_s - self._held[0].start_s > STALE_S
-            return [self._drop(0), fresh] if stale else [*self._release(), fresh]
+            return [self._drop(0), fresh] if self._holds_stale(now_s) else [*self._release(), fresh]
         if not self._held:
-            self._held_since_s = now_s
-        if now_s - self._held_since_s > CATCH_UP_S:
+            self._held_since_s, self._first_late_s = now_s, late_s
+        gaining = late_s < self._first_late_s - LATE_S and not self._holds_stale(now_s)
+        if now_s - self._held_since_s > CATCH_UP_S and not gaining:
             self._due_s = now_s
             return [self._drop(round(late_s * self._rate_hz)), fresh]
         self._due_s = due_s
@@ -54,6 +55,9 @@ class Continuity:
         if self._due_s is not None:
             self._due_s += lost_samples / self._rate_hz
         return self._drop(lost_samples)
+
+    def _holds_stale(self, now_s: float) -> bool:
+        return bool(self._held) and now_s - self._held[0].start_s > STALE_S
 
     def _release(self) -> list[Timed]:
         held, self._held = self._held, []

@@ -1,5 +1,6 @@
 """Decodes text lines and binary samples, however the bytes are cut up on their way."""
 
+import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple, Protocol
 
@@ -15,6 +16,8 @@ MOST_BAD_LINES = 100
 MOST_BYTES_WITHOUT_SYNC = 16_384
 LINES_TO_CHANGE_WIDTH = 3
 SEPARATORS = bytes.maketrans(b",;", b"  ")
+# Where something else stands between two numbers, a comma is a decimal mark.
+NOT_COMMA_SEPARATED = re.compile(rb"\d[;\s]+[-+\d]")
 
 
 class Decoder(Protocol):
@@ -109,6 +112,8 @@ class TextDecoder:
         yield from _as_values(rows)
 
     def _parse(self, line: bytes) -> tuple[list[float] | None, Gap | None]:
+        if NOT_COMMA_SEPARATED.search(line) and b"." not in line:
+            line = line.replace(b",", b".")
         fields = line.translate(SEPARATORS).split()
         try:
             count = int(fields.pop(0)) if self._counter else 0
