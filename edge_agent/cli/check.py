@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from edge_agent.cli.actions import DEFAULT_CONFIG
 from edge_agent.commissioning.checks import check_all
 from edge_agent.commissioning.findings import Outcome
 from edge_agent.config import load_config
@@ -12,7 +13,7 @@ from edge_agent.errors import StethosError
 
 
 def check(
-    config: Annotated[Path, typer.Option(metavar="FILE", help="The config to test.")] = Path("stethos.yaml"),
+    config: Annotated[Path, typer.Option(metavar="FILE", help="The config to test.")] = DEFAULT_CONFIG,
     seconds: Annotated[
         int, typer.Option(min=1, max=86_400, metavar="N", help="How long to listen to the sensors.")
     ] = 12,

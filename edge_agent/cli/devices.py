@@ -12,7 +12,7 @@ import yaml
 from rich.live import Live
 from rich.text import Text
 
-from edge_agent.commissioning.inputs import iio_devices, levels, meter, microphones, serial_ports
+from edge_agent.commissioning.inputs import ALIASES, iio_devices, levels, meter, microphones, serial_ports
 from edge_agent.errors import StethosError
 from edge_agent.signal import Trouble
 from edge_agent.sources.live.settings import IioSource, MicrophoneSource, SourceSettings
@@ -61,6 +61,8 @@ def _show(source: SourceSettings) -> None:
             level = next(readings)
         for line in [level.cause] if isinstance(level, Trouble) else meter(level):
             print(f"    {line}")
+        if source.device in ALIASES:
+            print("    an alias for whichever input is there; for a trial only")
 
 
 def _watch(source: MicrophoneSource | IioSource, seconds: float) -> None:

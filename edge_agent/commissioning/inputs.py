@@ -14,6 +14,7 @@ from edge_agent.sources.live.iio import accelerometers
 from edge_agent.sources.live.microphone import audio_inputs
 from edge_agent.sources.live.settings import IioSource, MicrophoneSource, SerialSource
 
+ALIASES = {"default", "sysdefault", "pulse", "pipewire"}
 LEVEL_S = 0.3
 FLOOR_DB = -90.0
 BAR_CELLS = 30

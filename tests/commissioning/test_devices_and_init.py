@@ -26,6 +26,7 @@ def test_devices_shows_each_input_with_its_config_line_and_level(tmp_path):
         watched = stethos("devices", "loud", "--seconds", 2, env=environment).stdout
     assert re.search(r"source: \{kind: microphone, device: quiet\}\n.*flat line", listing)
     assert re.search(r"source: \{kind: microphone, device: loud\}\n.*#.* dBFS", listing)
+    assert re.search(r"device: pulse\}\n.*\n.*an alias", listing)
     assert "-20.0 dBFS at 48000 Hz" in watched
 
 
