@@ -58,7 +58,7 @@ def _cells(machine: MachineSummary, now_s: float) -> tuple[str, ...]:
     return (
         machine.name,
         machine.state,
-        "-" if since_s is None else _duration(now_s - since_s),
+        "-" if since_s is None or since_s > now_s + 1 else _duration(now_s - since_s),
         score,
         "-" if machine.velocity_mm_s is None else f"{machine.velocity_mm_s:.2f}",
         "no data yet" if machine.data_age_s is None else _duration(machine.data_age_s),

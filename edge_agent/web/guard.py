@@ -46,9 +46,9 @@ class Guard:
                 MutableHeaders(scope=message).update(HEADERS | {"Date": formatdate(usegmt=True)})
             await send(message)
 
-        await (self._objection(Headers(scope=scope)) or self._app)(scope, receive, send_with_headers)
+        await (self.objection(Headers(scope=scope)) or self._app)(scope, receive, send_with_headers)
 
-    def _objection(self, headers: Headers) -> Response | None:
+    def objection(self, headers: Headers) -> Response | None:
         host = headers.get("host", "").lower()
         if not self._is_own(host):
             error = StethosError("This is not a name of the agent", "Use its address, or see `web.names`")

@@ -11,10 +11,7 @@ const MOST_TICKS = 5;
 const plain = (value) => String(+value.toPrecision(6));
 
 export function linear(low, high, text = plain) {
-  const rough = (high - low) / MOST_TICKS;
-  const power = 10 ** Math.floor(Math.log10(rough));
-  const step = power * [1, 2, 5, 10].find((factor) => factor * power >= rough * 0.999);
-  return scale((value) => (value - low) / (high - low), multiples(low, high, step), text);
+  return scale((value) => (value - low) / (high - low), evenValues(low, high), text);
 }
 
 export function logarithmic(low, high) {
@@ -31,7 +28,9 @@ export function bands(centresHz) {
     const [lowHz, highHz] = centresHz.slice(above - 1);
     return (above - (highHz - frequencyHz) / (highHz - lowHz)) / last;
   };
-  return scale(at, spreadOut(roundValues(centresHz[0], centresHz[last], [1, 2, 5]), at), hertz);
+  const [lowHz, highHz] = [centresHz[0], centresHz[last]];
+  const even = at((lowHz + highHz) / 2) < 0.6;
+  return scale(at, even ? evenValues(lowHz, highHz) : spreadOut(roundValues(lowHz, highHz, [1, 2, 5]), at), hertz);
 }
 
 /** Unix times, with ticks at round local times. */
@@ -58,6 +57,12 @@ function scale(at, values, text) {
 function multiples(low, high, step) {
   const first = Math.ceil(low / step);
   return Array.from({ length: Math.floor(high / step) - first + 1 }, (_, index) => (first + index) * step);
+}
+
+function evenValues(low, high) {
+  const rough = (high - low) / MOST_TICKS;
+  const power = 10 ** Math.floor(Math.log10(rough));
+  return multiples(low, high, power * [1, 2, 5, 10].find((factor) => factor * power >= rough * 0.999));
 }
 
 function roundValues(low, high, factors) {

@@ -29,12 +29,19 @@ function alarmRow(view, status) {
       "div.line",
       h("h3", alarm),
       active && h("span.badge", status.severity),
-      phase === "normal" ? h("span.muted", "not raised") : h("span.tag", { class: phase }, phaseText(status)),
+      phase === "normal" ? h("span.muted", quietText(view.detail, alarm)) : h("span.tag", { class: phase }, phaseText(status)),
     ),
     active && h("p", status.message),
     awaitsAcknowledgement(status) && act("acknowledge", h("button.primary", "Acknowledge")),
     phase === "shelved" ? act("unshelve", h("button", "Unshelve")) : shelving(view, alarm),
   );
+}
+
+/** An alarm that cannot be raised says nothing about the machine. */
+function quietText({ summary, alarms }, alarm) {
+  if (alarm === "sensor") return "not raised";
+  if (summary.state === "waiting" || alarms.some((each) => each.alarm === "sensor" && each.active)) return "no data";
+  return alarm === "vibration" && summary.velocity_mm_s == null ? "not measured" : "not raised";
 }
 
 function shelving(view, alarm) {

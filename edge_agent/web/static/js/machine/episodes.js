@@ -86,6 +86,7 @@ function clip(view, episode, { channel }) {
     "div.clip",
     src ? h("audio", { src, controls: true, autoplay: true }) : h("button", { onclick }, "Listen"),
     h("a", { href: `${path}/clip.wav`, download: true }, "Download WAV"),
+    h("small", "as it was raised"),
     error && h("p.error", error),
   );
 }

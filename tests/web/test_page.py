@@ -1,0 +1,198 @@
+"""The page in a real Chromium, against a real agent."""
+
+import signal
+
+import pytest
+import soundfile
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support.agent import RATE_HZ, RunningAgent, hum, write_wav
+from tests.support.broker import free_port, wait_for
+from tests.support.cli import program
+from tests.support.web import Site, page_url
+
+OFFLINE = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+PATIENCE_MS = 60_000
+MARKUP = '<img src=x onerror="alert(1)"> & <b>bold</b>'
+BEARING = {"rpm": 1500, "bearing": {"elements": 9, "element": 7.94, "pitch": 39.04}}
+
+expect.set_options(timeout=PATIENCE_MS)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program("chromium"), args=OFFLINE)
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a page. The test fails on any script error or breach of the content security policy."""
+    errors = []
+
+    def visit(url, **options):
+        page = browser.new_page(**options)
+        page.set_default_timeout(PATIENCE_MS)
+        page.on("pageerror", lambda error: errors.append(error.stack))
+        page.on("console", lambda line: "Failed to load resource" in line.text or errors.append(line.text))
+        page.goto(url)
+        return page
+
+    yield visit
+    for context in browser.contexts:
+        context.close()
+    assert not errors
+
+
+def wait_for_refreshes(page):
+    for _ in range(2):
+        page.wait_for_event("requestfinished", lambda request: request.url.endswith("/api/status"))
+
+
+def test_an_alarm_arrives_and_is_examined_acknowledged_and_labelled(tmp_path, model, visit):
+    pump = "Kühler (Nord)"
+    watched = {"model": model, "unit": "g", "keep_waveform": True}
+    site = Site(tmp_path, {"fan": watched, pump: watched | BEARING})
+    with RunningAgent(site.config) as agent:
+        page = visit(page_url(agent))
+        expect(page.locator("a.row .badge")).to_have_text(["waiting", "waiting"])
+        site.record("fan")
+        site.record(pump)
+        expect(page.locator("a.row .badge")).to_have_text(["normal", "normal"])
+
+        site.raise_fault(pump)
+        expect(page.locator("a.row .name")).to_have_text([pump, "fan"])
+        expect(page.locator("a.row").first).to_contain_text("unacknowledged")
+        page.get_by_role("link", name=pump).click()
+        for chart in ("Score", "Velocity", "Spectrum", "Spectrogram", "Envelope spectrum"):
+            expect(page.get_by_role("img", name=chart, exact=True)).to_be_visible()
+        expect(page.get_by_role("img", name="Envelope spectrum")).to_contain_text("outer race")
+
+        episode = page.locator(".episode")
+        episode.locator("summary").click()
+        band = site.alarm(name=pump).evidence["bands"][0]
+        expect(episode.locator(".terms")).to_contain_text(f"+{band['change_db']} dB")
+        episode.get_by_role("button", name="Listen").click()
+        wait_for(lambda: page.locator("audio").evaluate("audio => audio.duration > 1"), "a playable clip")
+        with page.expect_download() as download:
+            episode.get_by_role("link", name="Download WAV").click()
+        assert soundfile.info(download.value.path()).samplerate == RATE_HZ
+
+        fault = page.get_by_role("group", name="fault alarm")
+        fault.get_by_role("textbox", name="Note").fill(MARKUP)
+        wait_for_refreshes(page)
+        page.keyboard.type("!")
+        fault.get_by_role("button", name="Acknowledge").click()
+        expect(fault.locator(".tag")).to_have_text("acknowledged")
+        expect(episode.locator(".events")).to_contain_text(f"Acknowledged: {MARKUP}!")
+
+        episode.get_by_label("Label").fill("loose foot")
+        episode.get_by_role("button", name="Save label").click()
+        expect(episode.locator(".tag.label")).to_have_text("loose foot")
+
+        agent.stop(signal.SIGKILL)
+        agent.start()
+        page.goto(page_url(agent))
+        page.get_by_role("link", name=pump).click()
+        expect(fault.locator(".tag")).to_have_text("acknowledged")
+        expect(episode.locator(".tag.label")).to_have_text("loose foot")
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGSTOP], ids=["dead", "frozen"])
+def test_nothing_stays_green_when_the_agent_is_lost(tmp_path, model, visit, how):
+    site = Site(tmp_path, {"pump": {"model": model}}, web={"port": free_port()})
+    with RunningAgent(site.config) as agent:
+        site.record()
+        pages = [visit(page_url(agent) + view) for view in ("", "#machine=pump")]
+        for page in pages:
+            expect(page.locator(".badge")).to_have_text("normal")
+
+        agent.process.send_signal(how)
+        for page in pages:
+            expect(page.get_by_role("alert")).to_contain_text("No answer from the agent")
+            expect(page.locator(".badge")).to_have_text("unknown")
+            expect(page.locator("[data-state=normal]")).to_have_count(0)
+
+        agent.stop(signal.SIGKILL)
+        agent.start()
+        for page in pages:
+            expect(page.get_by_role("alert")).to_have_count(0)
+
+
+def test_a_dead_sensor_and_a_stopped_machine_do_not_look_healthy(start, model, visit):
+    site = start({"idle": {"model": model}, "dead": {"model": model}})
+    site.record("idle")
+    site.record("idle", loudness=0.01)
+    site.record("dead")
+    site.record("dead", loudness=0)
+    page = visit(site.url)
+    expect(page.locator("a.row .badge")).to_have_text(["sensor", "stopped"])
+    expect(page.locator("a.row .score").first).to_have_text("–")
+    expect(page.locator("[data-state=normal]")).to_have_count(0)
+    page.get_by_role("link", name="dead").click()
+    expect(page.get_by_text("Not live")).to_be_visible()
+
+
+def test_on_a_phone_with_a_token_one_can_shelve_and_learn_and_go_back(start, tmp_path, visit):
+    name = "pump" + "-with-a-long-name" * 3
+    (tmp_path / "token").write_text("secret")
+    site = start({name: {}}, web={"port": 0, "token_file": "token"})
+    page = visit(
+        f"{site.url}#machine={name}",
+        viewport={"width": 360, "height": 700},
+        http_credentials={"username": "", "password": "secret"},
+    )
+    sensor = page.get_by_role("group", name="sensor alarm")
+    sensor.get_by_text("Shelve…").click()
+    sensor.get_by_label("Shelve for").select_option("for 7 days")
+    sensor.get_by_role("button", name="Shelve").click()
+    expect(sensor).to_contain_text("shelved until")
+    sensor.get_by_role("button", name="Unshelve").click()
+    expect(sensor).to_contain_text("not raised")
+
+    baseline = page.get_by_role("region", name="Baseline")
+    baseline.get_by_text("Learn a baseline…").click()
+    baseline.get_by_label("Learn from").select_option("2 minutes")
+    baseline.get_by_role("button", name="Start learning").click()
+    expect(page.locator(".headline .badge")).to_have_text("learning")
+    wait_for_refreshes(page)
+    site.record(name, seconds=60)
+    expect(baseline).to_contain_text("Learning: 50%")
+    site.record(name, seconds=70)
+    expect(baseline).to_contain_text("learned live")
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+    baseline.get_by_text("Go back to the earlier model…").click()
+    baseline.get_by_role("button", name="Go back").click()
+    expect(baseline.locator("dd").first).to_have_text("none")
+
+
+def test_five_hundred_machines_can_be_counted_and_filtered(start, tmp_path, model, visit):
+    write_wav(tmp_path / "hum.wav", hum(1))
+    resting = {"source": {"kind": "files", "path": "hum.wav"}}
+    site = start({f"fan-{number}": resting for number in range(499)} | {"pump": {"model": model}})
+    site.raise_fault()
+    page = visit(site.url)
+    names = page.locator("a.row .name")
+    expect(page.locator(".count")).to_have_text(["1 warning", "499 waiting"])
+    expect(names.first).to_have_text("pump")
+    page.get_by_role("button", name="Show all 500").click()
+    expect(names).to_have_count(500)
+
+    page.get_by_role("searchbox").fill("FAN-49")
+    expect(names).to_have_count(10)
+    page.get_by_role("searchbox").fill("")
+    page.get_by_role("button", name="1 warning").click()
+    expect(names).to_have_text(["pump"])
+
+
+def test_a_link_to_a_machine_that_is_gone_says_so(start, visit):
+    page = visit(f"{start().url}#machine=<b>fan")
+    expect(page.get_by_role("alert")).to_contain_text("<b>fan")
