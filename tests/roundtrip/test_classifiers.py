@@ -107,6 +107,15 @@ def test_labels_that_only_name_the_recording_earn_no_credit_and_few_alarms():
     assert np.mean(decide(winner.probabilities, winner.threshold)) < 0.2
 
 
+@pytest.mark.parametrize("kinds", [(), ("svm",)])
+def test_each_folds_classifier_gives_the_out_of_fold_probabilities(kinds):
+    X, y = blobs((60, 20))
+    folds = list(StratifiedKFold(3).split(X, y))
+    selection = select(X, y, folds, classifiers=kinds)
+    for classifier, (_, rows) in zip(selection.of_folds, folds, strict=True):
+        assert classifier.probabilities(X[rows]) == pytest.approx(selection.winner.probabilities[rows])
+
+
 def test_held_out_rows_reach_neither_the_scaler_nor_the_generator():
     X, y = blobs((60, 20))
     rows = np.arange(0, len(y), 2)

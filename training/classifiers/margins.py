@@ -7,9 +7,12 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
+from sklearn.utils import gen_batches
 
 from edge_agent.model.graph import Graph
 from training.roundtrip.arrays import Floats, Ints
+
+_ROWS_AT_ONCE = 2048  # bounds the kernel's memory when a long table is scored
 
 
 class Logistic:
@@ -51,7 +54,9 @@ class Svm:
         self._vectors, self._duals = X[supports], duals[supports]
 
     def scores(self, X: Floats) -> Floats:
-        return np.asarray(rbf_kernel(X, self._vectors, gamma=self._gamma) @ self._duals + self._intercepts)
+        parts = (X[rows] for rows in gen_batches(len(X), _ROWS_AT_ONCE))
+        sums = [rbf_kernel(part, self._vectors, gamma=self._gamma) @ self._duals for part in parts]
+        return np.asarray(np.concatenate(sums) + self._intercepts)
 
     def add_to(self, graph: Graph, X: str) -> str:
         gamma, vectors = self._gamma, self._vectors

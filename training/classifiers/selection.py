@@ -56,6 +56,7 @@ class Trial:
 @dataclass(frozen=True)
 class Selection:
     classifier: Classifier  # the winner, fitted on all rows
+    of_folds: list[Classifier]  # the winner, fitted on each fold's training rows
     winner: Trial
     candidates: list[Trial]  # every candidate, with the chosen balancing
     balancings: list[Trial]  # the winner, then the same candidate with each other balancing
@@ -82,22 +83,25 @@ def select_classifier(
 
         progress("Cross-validating classifiers")
         kinds = list(dict.fromkeys(choices.classifiers)) or _quick_kinds(X, y)
-        scores = validation.scores(kinds, choices.balancing)
+        fitted, scores = validation.run(kinds, choices.balancing)
         candidates = _judge_candidates(kinds, choices.balancing, scores, y)
         winner = min(candidates, key=_cost)
-        members = [kind for kind in kinds if kind == winner.candidate] or kinds
+        kinds = [kind for kind in kinds if kind == winner.candidate] or kinds
 
         balancings = [winner]
         for balancing in get_args(Balancing):
             if choices.compare and balancing != choices.balancing:
                 progress(f"Comparing with balancing: {balancing}")
-                balancings.append(
-                    _judge(winner.candidate, balancing, validation.scores(members, balancing), y)
-                )
+                _, scores = validation.run(kinds, balancing)
+                balancings.append(_judge(winner.candidate, balancing, scores, y))
 
         progress("Fitting the classifier")
-        classifier = Classifier(whole.scaler, _fit(members, whole, choices.balancing), winner.calibration)
-    return Selection(classifier, winner, candidates, balancings, whole.virtual)
+        classifier = Classifier(whole.scaler, _fit(kinds, whole, choices.balancing), winner.calibration)
+    of_folds = [
+        Classifier(training.scaler, {kind: members[kind] for kind in kinds}, winner.calibration)
+        for training, members in zip(sets, fitted, strict=True)
+    ]
+    return Selection(classifier, of_folds, winner, candidates, balancings, whole.virtual)
 
 
 @dataclass(frozen=True)
@@ -107,13 +111,14 @@ class _Validation:
     sets: Sequence[TrainingSet]
     held_out: Sequence[Ints]
 
-    def scores(self, kinds: Sequence[Kind], balancing: Balancing) -> Floats:
-        """[kind, row, class], each row scored by members that never saw it."""
+    def run(self, kinds: Sequence[Kind], balancing: Balancing) -> tuple[list[dict[Kind, Member]], Floats]:
+        """Each fold's members, and their scores [kind, row, class] of the rows that they never saw."""
+        fitted = [_fit(kinds, training, balancing) for training in self.sets]
         scores = np.empty((len(kinds), len(self.y), self.y.max() + 1))
-        for training, rows in zip(self.sets, self.held_out, strict=True):
+        for training, members, rows in zip(self.sets, fitted, self.held_out, strict=True):
             scaled = training.scaler.apply(self.X[rows])
-            scores[:, rows] = [member.scores(scaled) for member in _fit(kinds, training, balancing).values()]
-        return scores
+            scores[:, rows] = [member.scores(scaled) for member in members.values()]
+        return fitted, scores
 
 
 def _fit(kinds: Sequence[Kind], training: TrainingSet, balancing: Balancing) -> dict[Kind, Member]:
