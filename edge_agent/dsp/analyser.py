@@ -15,7 +15,7 @@ from edge_agent.dsp.frontend import (
     TableFrontEnd,
     design_front_end,
 )
-from edge_agent.dsp.health import Flaw, Symptom, find_flaws
+from edge_agent.dsp.health import Flaw, find_flaws
 from edge_agent.dsp.windows import Windows
 from edge_agent.facts import Facts
 from edge_agent.signal import Block, Floats, Stream
@@ -88,8 +88,10 @@ class Analyser:
     def _analyse(self, spans: Floats, starts_s: list[float]) -> list[Batch]:
         flaws = find_flaws(spans, self.stream.full_scale)
         span_s = spans.shape[1] / self._rate_hz if self._rate_hz else 0.0
+        if not any(flaws):
+            return [Batch(spans, starts_s, span_s, flaws, *self._features(spans))]
         batches, first = [], 0
-        for usable, run in itertools.groupby(flaws, _usable):
+        for usable, run in itertools.groupby(flaws, lambda flaw: flaw is None or flaw.scorable):
             part = slice(first, first := first + len(list(run)))
             features, ending_spans = self._features(spans[part]) if usable else self._skip()
             batches.append(Batch(spans[part], starts_s[part], span_s, flaws[part], features, ending_spans))
@@ -121,8 +123,3 @@ class Analyser:
 
     def _new_windows(self, front_end: SignalFrontEnd) -> Windows:
         return Windows(front_end, self.stream, self._rate_hz)
-
-
-def _usable(flaw: Flaw | None) -> bool:
-    # A fault can drive a sensor into clipping, and must still be scored.
-    return flaw is None or flaw.symptom is Symptom.CLIPPED

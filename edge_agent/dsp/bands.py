@@ -3,27 +3,15 @@
 import functools
 
 import numpy as np
-import scipy.fft
 from numpy.typing import NDArray
 
+from edge_agent.dsp.fourier import hann, power, spectrum, tukey
 from edge_agent.dsp.frontend import SignalFrontEnd
 from edge_agent.signal import Floats
 
 # The FFT works on eight frames at a time, and eight long frames tile one second.
 LONG_FRAMES = 8
 FLOOR_POWER = np.float32(1e-20)
-
-
-def hann(samples: int) -> Floats:
-    return tukey(samples, 1.0)
-
-
-@functools.lru_cache(maxsize=32)
-def tukey(samples: int, tapered_share: float) -> Floats:
-    """A periodic taper, scaled so that one-sided bin powers sum to the signal's mean square."""
-    from_edge = np.minimum(np.arange(samples), samples - np.arange(samples)) / samples
-    taper = np.sin(np.pi * np.minimum(from_edge / tapered_share, 0.5)) ** 2
-    return np.asarray(taper * np.sqrt(2 / (samples * np.sum(taper**2))), np.float32)
 
 
 def triangles(edges_hz: NDArray[np.float64], bins_hz: NDArray[np.floating]) -> Floats:
@@ -72,10 +60,7 @@ def _power(slices: Floats, taper: Floats, hop: int, count: int) -> Floats:
     """Bin powers of shape (slices, channels, frames, bins)."""
     shape = (*slices.shape[:2], count, len(taper))
     strides = (*slices.strides[:2], hop * slices.itemsize, slices.itemsize)
-    frames = np.ndarray(shape, np.float32, slices, strides=strides) * taper
-    power: Floats = np.abs(scipy.fft.rfft(frames))
-    power *= power
-    return power
+    return power(spectrum(np.ndarray(shape, np.float32, slices, strides=strides) * taper))
 
 
 def pool(front_end: SignalFrontEnd, levels: Floats) -> Floats:

@@ -3,10 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-import scipy.fft
 
-from edge_agent.dsp.bands import hann
 from edge_agent.dsp.cutting import centred
+from edge_agent.dsp.fourier import hann, power, quick_length, spectrum
 from edge_agent.signal import Floats
 
 MIN_SPAN_S = 0.75
@@ -32,13 +31,13 @@ def envelope_spectrum(span: Floats, rate_hz: float) -> Envelope | None:
         return None
     step_hz = rate_hz / len(span)
     # The lowest quarter holds shaft orders and gear mesh, which would drown the ringing of impacts.
-    band = scipy.fft.rfft(centred(span[None])[0])[:, len(span) // 8 :]
+    band = spectrum(centred(span[None])[0])[:, len(span) // 8 :]
     both = np.stack((band, band / (np.abs(band) + np.float32(1e-20))))
-    envelopes = np.abs(scipy.fft.ifft(both, n=scipy.fft.next_fast_len(band.shape[1] * 4 // 3, real=True)))
+    envelopes = np.abs(np.fft.ifft(both, n=quick_length(band.shape[1] * 5 // 4)))
     modulation = envelopes / (envelopes.mean(axis=2, keepdims=True) + np.float32(1e-20)) - 1
     bins = min(int(TOP_HZ / step_hz), band.shape[1] // 2)
-    power = np.abs(scipy.fft.rfft(modulation * hann(modulation.shape[2]))[:, :, :bins]) ** 2 + 1e-20
-    return Envelope(step_hz, power[0], power[1])
+    plain, whitened = power(spectrum(modulation * hann(modulation.shape[2]))[:, :, :bins]) + np.float32(1e-20)
+    return Envelope(step_hz, plain, whitened)
 
 
 class EnvelopeMean:
@@ -54,11 +53,11 @@ class EnvelopeMean:
         if self.mean is None:
             self.mean = envelope
             return envelope
-        step_hz, power, whitened = self.mean
-        new = [rebinned(part, envelope.step_hz, step_hz, power.shape[1]) for part in envelope[1:]]
+        step_hz, plain, whitened = self.mean
+        new = [rebinned(part, envelope.step_hz, step_hz, plain.shape[1]) for part in envelope[1:]]
         share = np.float32(1 / self._count)
         self.mean = Envelope(
-            step_hz, power + share * (new[0] - power), whitened + share * (new[1] - whitened)
+            step_hz, plain + share * (new[0] - plain), whitened + share * (new[1] - whitened)
         )
         return self.mean
 

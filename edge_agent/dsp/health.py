@@ -25,6 +25,11 @@ class Flaw(NamedTuple):
     symptom: Symptom
     column: int
 
+    @property
+    def scorable(self) -> bool:
+        """A fault can drive a sensor into clipping, and must still be scored."""
+        return self.symptom is Symptom.CLIPPED
+
 
 def find_flaws(spans: Floats, full_scale: float | None) -> list[Flaw | None]:
     """The worst flaw of each span in (spans, samples, channels). A table's row is a span of one sample."""

@@ -4,16 +4,19 @@ import functools
 import math
 
 import numpy as np
-import scipy.fft
 
 from edge_agent.dsp.analyser import SLOW_SHAFT_RPM
-from edge_agent.dsp.bands import hann
 from edge_agent.dsp.conform import UNIT_M_S2
 from edge_agent.dsp.cutting import centred
+from edge_agent.dsp.fourier import hann, power, spectrum
 from edge_agent.signal import Floats, Stream
 
 TOP_HZ = 1000
 MIN_CYCLES_OF_LOWEST_TONE = 5
+
+
+def shows_velocity(stream: Stream) -> bool:
+    return (stream.rate_hz or 0.0) >= 2 * TOP_HZ and any(channel.unit for channel in stream.channels)
 
 
 def velocity_rms_mm_s(span: Floats, stream: Stream, rpm: float | None) -> list[float | None]:
@@ -23,15 +26,11 @@ def velocity_rms_mm_s(span: Floats, stream: Stream, rpm: float | None) -> list[f
     """
     low_hz = 2 if rpm is not None and rpm < SLOW_SHAFT_RPM else 10
     rate_hz = stream.rate_hz or 0.0
-    if (
-        rate_hz < 2 * TOP_HZ
-        or len(span) * low_hz < MIN_CYCLES_OF_LOWEST_TONE * rate_hz
-        or not any(channel.unit for channel in stream.channels)
-    ):
+    if not shows_velocity(stream) or len(span) * low_hz < MIN_CYCLES_OF_LOWEST_TONE * rate_hz:
         return [None] * len(stream.channels)
     weights = _integration_weights(len(span), rate_hz, low_hz)
-    spectrum = scipy.fft.rfft(centred(span[None])[0] * hann(len(span)))[:, : len(weights)]
-    squares = (np.abs(spectrum) ** 2 @ weights).tolist()
+    bins = spectrum(centred(span[None])[0] * hann(len(span)))[:, : len(weights)]
+    squares = (power(bins) @ weights).tolist()
     return [
         1000 * UNIT_M_S2[channel.unit] * math.sqrt(square) if channel.unit else None
         for channel, square in zip(stream.channels, squares, strict=True)

@@ -13,6 +13,8 @@ from edge_agent.signal import Floats, Stream
 
 # Closer rates than this move no tone out of its bin.
 SAME_RATE_TOLERANCE = 2e-4
+# Larger batches fall out of the cache, and make the allocator hand memory back and forth.
+BATCH_SAMPLES = 80_000
 
 
 class Windows:
@@ -72,6 +74,9 @@ class Windows:
     def _measure(self, slices: Floats) -> Floats:
         if not len(slices):
             return self._nothing
+        if len(slices) > 1 and slices.size > BATCH_SAMPLES:
+            half = len(slices) // 2
+            return np.concatenate((self._measure(slices[:half]), self._measure(slices[half:])))
         signal = centred(slices)
         if self._gains is not None:
             signal *= self._gains[:, None]

@@ -125,7 +125,7 @@ class FeatureCollector:
             for span, flaw in zip(batch.spans, batch.flaws, strict=True):
                 if flaw is None:
                     self._sample_envelope(span)
-                elif flaw.symptom is not Symptom.CLIPPED:
+                elif not flaw.scorable:
                     self._note(flaw)
 
     def _note(self, flaw: Flaw) -> None:

@@ -24,10 +24,11 @@ from edge_agent.monitor.consensus import AGREEMENT, Change, Consensus
 from edge_agent.monitor.events import Severity
 from edge_agent.monitor.latch import Delays, Latch
 from edge_agent.monitor.reference import SCORE_LIMIT, Reference, Verdict
-from edge_agent.signal import Floats
 
 MEMORY_S = 30.0
 MEMORY_WINDOWS = 7
+# The medians of half a minute barely move in a second, and cost as much as the features.
+JUDGE_EVERY_S = 4.0
 # For a steady change, the memory is the on-delay.
 DELAYS = Delays(raise_after_s=0.0, clear_after_s=60.0, most_s=4.0)
 ERRATIC_DELAYS = Delays(raise_after_s=180.0, clear_after_s=60.0, most_s=60.0)
@@ -66,7 +67,6 @@ class _Window(NamedTuple):
     weight_s: float
     suspect: bool
     verdict: Verdict
-    novelty: Floats
 
 
 class ChangeJudge:
@@ -78,12 +78,13 @@ class ChangeJudge:
         self.found: tuple[Change, Cause] | None = None
         self._state = state
         self._factor = limit_factor
+        self._score_limit = SCORE_LIMIT * limit_factor
         self._consensus = Consensus(front_end, reference)
         self._hears_no_voices = all(channel.unit for channel in front_end.channels)
         no_drift = np.zeros((len(reference.modes), front_end.feature_count))
         self._drift = np.array(state.drift or no_drift, np.float32)
         self._recent: deque[_Window] = deque()
-        self._recent_s = self._suspect_s = 0.0
+        self._recent_s = self._suspect_s = self._unjudged_s = 0.0
         self._windows_since_stop = 0
 
     def saved(self) -> ChangeState:
@@ -97,12 +98,19 @@ class ChangeJudge:
         self._windows_since_stop = 0
 
     def observe(self, verdict: Verdict, elapsed_s: float) -> None:
-        drift = self._drift[verdict.mode]
-        novelty = verdict.deviation - drift
-        weight_s = min(elapsed_s, MEMORY_S / MEMORY_WINDOWS)
-        self._remember(_Window(weight_s, verdict.score > SCORE_LIMIT * self._factor, verdict, novelty))
+        was_suspect = self._suspect_s >= AGREEMENT * MEMORY_S
+        self._remember(
+            _Window(min(elapsed_s, MEMORY_S / MEMORY_WINDOWS), verdict.score > self._score_limit, verdict)
+        )
+        suspect = self._suspect_s >= AGREEMENT * MEMORY_S
+        self._unjudged_s += elapsed_s
+        if self._unjudged_s >= JUDGE_EVERY_S or suspect != was_suspect:
+            self._judge(verdict, self._unjudged_s, suspect=suspect)
+            self._unjudged_s = 0.0
+
+    def _judge(self, verdict: Verdict, elapsed_s: float, *, suspect: bool) -> None:
         calm = self._suspect_s <= (1 - AGREEMENT) * self._recent_s
-        if self._suspect_s >= AGREEMENT * MEMORY_S:
+        if suspect:
             change = self._agreed([window for window in self._recent if window.suspect])
             ratios = self._ratios_to_limits(change)
             if cause := next((cause for cause, ratio in ratios.items() if ratio >= 1), None):
@@ -116,7 +124,9 @@ class ChangeJudge:
         else:
             alarm_modes.clear()
             latch.observe(None, elapsed_s, ERRATIC_DELAYS)
-            self._follow(drift, novelty, verdict.score, elapsed_s)
+            # The first windows of a step must not be taken for drift.
+            if suspect or not self._recent[-1].suspect:
+                self._follow(verdict, elapsed_s)
 
     def _remember(self, window: _Window) -> None:
         self._windows_since_stop += 1
@@ -129,8 +139,9 @@ class ChangeJudge:
             self._suspect_s -= oldest.suspect * oldest.weight_s
 
     def _agreed(self, windows: list[_Window]) -> Change:
-        novelties = np.array([window.novelty for window in windows])
-        return self._consensus.of([window.verdict for window in windows], novelties, self._windows_since_stop)
+        return self._consensus.of(
+            [window.verdict for window in windows], self._drift, self._windows_since_stop
+        )
 
     def _ratios_to_limits(self, change: Change) -> dict[Cause, float]:
         largest = float(np.abs(change.residual).max())
@@ -149,11 +160,12 @@ class ChangeJudge:
         delays = DELAYS if change.steady or urgent else ERRATIC_DELAYS
         self._state.latch.observe(Severity.CRITICAL if critical else Severity.WARNING, elapsed_s, delays)
 
-    def _follow(self, drift: Floats, novelty: Floats, score: float, elapsed_s: float) -> None:
-        if score >= MAX_FOLLOWED_SCORE:
+    def _follow(self, verdict: Verdict, elapsed_s: float) -> None:
+        if verdict.score >= MAX_FOLLOWED_SCORE:
             return
+        novelty = verdict.deviation - self._drift[verdict.mode]
         rate = min(elapsed_s / DRIFT_TIME_S, 1 / DRIFT_WINDOWS)
-        if score > SCORE_LIMIT:
+        if verdict.score > SCORE_LIMIT:
             # A shout must pull no harder than an ordinary window does.
             rate /= max(float(self._consensus.size(novelty)), 1.0)
-        drift += rate * novelty
+        self._drift[verdict.mode] += rate * novelty

@@ -45,12 +45,13 @@ class Consensus:
         self._headroom = np.array([mode.headroom for mode in reference.modes], np.float32)
         self._mode_levels = np.array([np.mean(mode.centre) for mode in reference.modes])
 
-    def of(self, verdicts: Sequence[Verdict], novelties: Floats, windows_since_stop: int) -> Change:
-        """`novelties` holds each verdict's deviation, less the drift of its mode."""
+    def of(self, verdicts: Sequence[Verdict], drift: Floats, windows_since_stop: int) -> Change:
+        """`drift` holds the deviation at which each mode has lately been."""
         modes = [verdict.mode for verdict in verdicts]
         mode, _ = _commonest(modes)
         label, share = _commonest([verdict.label for verdict in verdicts])
         residuals = np.array([verdict.residual for verdict in verdicts])
+        novelties = np.array([verdict.deviation for verdict in verdicts]) - drift[modes]
         residual, shift = _median(residuals), _median(novelties)
         rises = (np.abs(residuals) if self._is_table else residuals) - self._headroom[modes]
         levels = residuals.mean(axis=1) + self._mode_levels[modes]

@@ -57,4 +57,4 @@ class Pace:
         since_s = self._first_s if self._last_s is None else time_s - self._last_s
         self._last_s = time_s
         # Rounded, so that float error in a time stamp never moves an event by a window.
-        return round(max(since_s, duration_s, 1.0), 1)
+        return round(10 * max(since_s, duration_s, 1.0)) / 10

@@ -90,10 +90,12 @@ class Monitor:
         self, when: When, span_s: float, flaw: Flaw | None, *, continuous: bool
     ) -> list[Event]:
         since_s = self._paces["sensor"].elapsed_s(when.time_s, span_s)
-        # On a stream, the length of an outage says nothing for the second that follows it.
-        elapsed_s = max(span_s, 1.0) if continuous else since_s
         silent = self._quiet and self.plant_says_running is True
         latch, alarm = self._state.sensor, self.alarms[AlarmKind.SENSOR]
+        if not (flaw or silent or latch.severity or latch.present_s):
+            return []
+        # On a stream, the length of an outage says nothing for the second that follows it.
+        elapsed_s = max(span_s, 1.0) if continuous else since_s
         weight_s = elapsed_s * (SILENCE_WEIGHT if silent and not flaw else 1)
         latch.observe(Severity.WARNING if flaw or silent else None, weight_s, SENSOR_DELAYS)
         if latch.severity is None:

@@ -1,13 +1,11 @@
 """Wires one machine's analyser, model and monitor together. No I/O and no clock."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from edge_agent.dsp.analyser import Analyser, Batch
-from edge_agent.dsp.bearing import defect_frequencies_hz
-from edge_agent.dsp.envelope import envelope_spectrum
 from edge_agent.dsp.frontend import FrontEnd, SignalFrontEnd
-from edge_agent.dsp.health import Flaw, Symptom
-from edge_agent.dsp.velocity import velocity_rms_mm_s
+from edge_agent.dsp.health import Flaw
 from edge_agent.facts import Facts
 from edge_agent.model.bundle import Model
 from edge_agent.model.stops import levels_db
@@ -16,11 +14,10 @@ from edge_agent.monitor.events import AlarmKind, AlarmStatus, Event, MachineStat
 from edge_agent.monitor.monitor import Monitor
 from edge_agent.monitor.reference import NORMAL, STOPPED, Verdict
 from edge_agent.monitor.settings import AlarmSettings
-from edge_agent.pipeline.spectra import ChannelSpectra, band_spectra, envelope_spectra
-from edge_agent.signal import Block, Channel, Floats, Gap
+from edge_agent.pipeline.physics import Physics
+from edge_agent.pipeline.spectra import ChannelSpectra, EnvelopeSpectrum, band_spectra, envelope_spectra
+from edge_agent.signal import Block, Channel, Floats, Gap, Stream
 
-# Defect lines grow over hours, and an envelope spectrum costs more than all the rest.
-ENVELOPE_EVERY_S = 5.0
 MAX_UNUSED_WINDOWS = 3
 MIN_UNUSED_S = 5.0
 
@@ -63,11 +60,10 @@ class Pipeline:
         self._snapshots = facts.every is not None
         self._analyser: Analyser | None = None
         self._when = When(0.0)
-        self._span: Floats | None = None
+        self._physics: Physics | None = None
         self._reading: Reading | None = None
-        self._velocity_mm_s: float | None = None
-        self._envelope_s = -ENVELOPE_EVERY_S
         self._unused_s = 0.0
+        self._starved = False
 
     @property
     def front_end(self) -> FrontEnd | None:
@@ -103,9 +99,7 @@ class Pipeline:
             return progress
         if self._analyser is None or self._analyser.source_stream != item.stream:
             self._flush(progress)
-            self._analyser = Analyser(item.stream, self.model and self.model.manifest.front_end, self.facts)
-            self._monitor.channels = self._analyser.stream.channels
-            self._span = self._reading = None
+            self._analyser = self._start(item.stream)
         duration_s = len(item.samples) / item.stream.rate_hz if item.stream.rate_hz else 0.0
         self._when = When(item.time_s + duration_s, item.recording)
         self._unused_s += duration_s
@@ -141,29 +135,27 @@ class Pipeline:
 
     def spectra(self) -> list[ChannelSpectra]:
         """Of the latest window; empty before the first, and for a table."""
-        front_end, reading = self.front_end, self._reading
-        if not isinstance(front_end, SignalFrontEnd) or reading is None or self._analyser is None:
+        front_end, reading, physics = self.front_end, self._reading, self._physics
+        if not (isinstance(front_end, SignalFrontEnd) and reading and physics):
             return []
-        reference = self.model and self.model.scorer.reference
+        reference = self.model.scorer.reference if self.model else None
         mode = reference.modes[reading.mode] if reference and reading.mode is not None else None
         bands = band_spectra(front_end, reading.features, mode)
-        lines, stream = self._monitor.fault.lines, self._analyser.stream
-        envelope = lines.envelopes.mean if lines and not self._monitor.stopped else None
-        if envelope is None and self._span is not None:
-            envelope = envelope_spectrum(self._span, stream.rate_hz or 0.0)
-        known = defect_frequencies_hz(self.facts.bearing, self.rpm) if self.facts.bearing and self.rpm else {}
-        lines_hz = {str(defect): round(frequency_hz, 1) for defect, frequency_hz in known.items()}
-        envelopes = (
-            envelope_spectra(envelope, reference.envelope if reference else None, lines_hz)
-            if envelope
-            else []
-        )
-        return [
-            ChannelSpectra(
-                channel, bands[2 * column], bands[2 * column + 1], envelopes[column] if envelopes else None
+        envelopes: Sequence[EnvelopeSpectrum | None] = [None] * len(self.channels)
+        if envelope := physics.envelope():
+            envelopes = envelope_spectra(
+                envelope, reference.envelope if reference else None, physics.lines_hz(self.rpm)
             )
-            for column, channel in enumerate(stream.channels)
+        return [
+            ChannelSpectra(*parts)
+            for parts in zip(self.channels, bands[::2], bands[1::2], envelopes, strict=True)
         ]
+
+    def _start(self, stream: Stream) -> Analyser:
+        analyser = Analyser(stream, self.model and self.model.manifest.front_end, self.facts)
+        self._monitor.channels = analyser.stream.channels
+        self._physics, self._reading = Physics(analyser.stream, self.facts.bearing, self._monitor), None
+        return analyser
 
     def _flush(self, progress: Progress) -> None:
         if self._analyser is None:
@@ -172,59 +164,45 @@ class Pipeline:
             self._observe(batch, progress)
         window_s = self.front_end.window_s if self.front_end else 1.0
         if self._unused_s > max(MAX_UNUSED_WINDOWS * window_s, MIN_UNUSED_S):
+            self._starved = True
             cause = f"The signal keeps breaking off before it fills a window of {window_s:g} s"
             progress.events.extend(self._monitor.report_trouble(self._when, cause))
 
     def _observe(self, batch: Batch, progress: Progress) -> None:
-        scored = self.model.scorer.score(batch.features) if self.model else [None] * len(batch.features)
-        windows = list(zip(batch.ending_spans, batch.features, scored, strict=True))[::-1]
-        for index, (start_s, flaw) in enumerate(zip(batch.starts_s, batch.flaws, strict=True)):
-            when = When(start_s + batch.span_s, self._when.recording)
-            continuous = not self._snapshots and when.recording is None
-            progress.events.extend(
-                self._monitor.observe_sensor(when, batch.span_s, flaw, continuous=continuous)
-            )
+        assert self._physics is not None
+        verdicts = self.model.scorer.score(batch.features) if self.model else [None] * len(batch.features)
+        events, recording, window = progress.events, self._when.recording, 0
+        continuous = not self._snapshots and recording is None
+        for index, flaw in enumerate(batch.flaws):
+            when = When(batch.starts_s[index] + batch.span_s, recording)
+            if flaw or not self._starved:
+                events += self._monitor.observe_sensor(when, batch.span_s, flaw, continuous=continuous)
             if flaw:
                 progress.flaws.append(flaw)
-                if flaw.symptom is not Symptom.CLIPPED:
+                if not flaw.scorable:
                     self._unused_s = 0.0
                     continue
-            velocities = self._measure_velocity(batch.spans[index])
-            while windows and windows[-1][0] == index:
-                self._observe_window(when, *windows.pop()[1:], progress)
-            if velocities:
-                progress.events.extend(self._monitor.observe_velocity(when, batch.span_s, velocities))
-            progress.events.extend(self._observe_envelope(when, batch.spans[index], batch.span_s))
-        while windows:
-            self._observe_window(self._when, *windows.pop()[1:], progress)
+            self._physics.measure(batch.spans[index], self.rpm)
+            while window < len(verdicts) and batch.ending_spans[window] == index:
+                self._observe_window(when, batch.features[window], verdicts[window], progress)
+                window += 1
+            events += self._physics.judge(when, batch.span_s, self.rpm)
+        for last in range(window, len(verdicts)):
+            self._observe_window(self._when, batch.features[last], verdicts[last], progress)
 
     def _observe_window(
         self, when: When, features: Floats, verdict: Verdict | None, progress: Progress
     ) -> None:
-        front_end = self.front_end
+        front_end, monitor = self.front_end, self._monitor
         assert front_end is not None
-        level_db = 0.0
-        if verdict is None and isinstance(front_end, SignalFrontEnd):
+        assert self._physics is not None
+        score, label, mode, level_db = None, NORMAL, None, 0.0
+        if verdict:
+            score, label, mode = verdict[:3]
+        elif isinstance(front_end, SignalFrontEnd):
             level_db = float(levels_db(front_end, features[None]).max())
-        progress.events.extend(self._monitor.observe_window(when, front_end.window_s, verdict, level_db))
-        label = STOPPED if self._monitor.stopped else verdict.label if verdict else NORMAL
-        score, mode = (verdict.score, verdict.mode) if verdict else (None, None)
-        self._reading = Reading(when.time_s, score, label, mode, self._velocity_mm_s, features)
-        self._unused_s = 0.0
+        progress.events.extend(monitor.observe_window(when, front_end.window_s, verdict, level_db))
+        label = STOPPED if monitor.stopped else label
+        self._reading = Reading(when.time_s, score, label, mode, self._physics.velocity_mm_s, features)
+        self._unused_s, self._starved = 0.0, False
         progress.readings.append(self._reading)
-
-    def _measure_velocity(self, span: Floats) -> list[float | None]:
-        assert self._analyser is not None
-        self._span = span
-        velocities = velocity_rms_mm_s(span, self._analyser.stream, self.rpm)
-        self._velocity_mm_s = max((each for each in velocities if each is not None), default=None)
-        return [] if self._velocity_mm_s is None else velocities
-
-    def _observe_envelope(self, when: When, span: Floats, span_s: float) -> list[Event]:
-        due = abs(when.time_s - self._envelope_s) > ENVELOPE_EVERY_S - 0.5
-        if not (due and self.facts.bearing and self.rpm and span_s) or self._monitor.stopped:
-            return []
-        if (envelope := envelope_spectrum(span, len(span) / span_s)) is None:
-            return []
-        self._envelope_s = when.time_s
-        return self._monitor.observe_envelope(when, span_s, envelope, self.rpm)

@@ -4,7 +4,7 @@ import pytest
 from edge_agent.facts import Facts
 from edge_agent.monitor.settings import MachineClass, VelocityLimits
 from edge_agent.signal import Channel, Stream
-from tests.support.machine import RATE_HZ, Watch, learned, running
+from tests.support.machine import RATE_HZ, Watch, learned, running, strikes
 
 IN_G = Stream(RATE_HZ, (Channel(1, unit="g"),), full_scale=16.0)
 RAISED, CLEARED = ["sensor raised warning"], ["sensor cleared warning"]
@@ -58,6 +58,13 @@ def test_a_stream_that_never_fills_a_window_is_not_healthy(model):
     assert watch.pipeline.state == "sensor"
 
 
+def test_breaks_in_a_long_window_are_one_alarm_too():
+    strokes = running(300) + strikes(300, 0.4, strength=3)
+    watch = Watch(learned(strokes))
+    assert [event for _ in range(20) for event in watch.play(strokes[: 7 * RATE_HZ], gap=True)] == RAISED
+    assert watch.play(strokes[: 20 * RATE_HZ]) == CLEARED
+
+
 def test_trouble_on_a_stream_takes_more_than_one_good_second_to_clear(model):
     watch = Watch(model)
     watch.play(running(3))
@@ -101,3 +108,9 @@ def test_the_users_limits_or_else_the_most_lenient_apply(limits, mm_s):
     watch = Watch(stream=IN_G, vibration=limits)
     assert watch.play(shaking(30, 0.8 * mm_s)) == []
     assert watch.play(shaking(30, mm_s)) == ["vibration raised warning"]
+
+
+def test_a_vibration_alarm_can_end_after_its_unit_is_taken_away():
+    first = Watch(stream=IN_G)
+    first.play(shaking(20, 8))
+    assert Watch(saved=first.pipeline.save()).play(shaking(40, 8)) == ["vibration cleared warning"]

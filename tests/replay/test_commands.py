@@ -135,7 +135,7 @@ sys.argv = ["stethos", "replay", "healthy.wav", "--model", "pump-7"]
 try:
     main()
 finally:
-    print({"torch", "onnx", "scipy.signal", "sklearn", "jinja2", "paho"} & set(sys.modules))
+    print({"torch", "onnx", "scipy", "sklearn", "jinja2", "paho"} & set(sys.modules))
 """
     assert python(script).stdout.endswith("normal.\nset()\n")
 
