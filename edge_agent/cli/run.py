@@ -16,7 +16,11 @@ from edge_agent.errors import StethosError
 from edge_agent.store.state import AlreadyRunningError
 
 
-def run(config: Annotated[Path, typer.Option(metavar="FILE", help="The agent's YAML config.")]) -> None:
+def run(
+    config: Annotated[Path, typer.Option(metavar="FILE", help="The agent's YAML config.")] = Path(
+        "stethos.yaml"
+    ),
+) -> None:
     """Monitor live machines and publish their alarms. SIGHUP reloads the config and the models."""
     # The journal adds its own times.
     line = "%(message)s" if "JOURNAL_STREAM" in os.environ else "%(asctime)s %(message)s"

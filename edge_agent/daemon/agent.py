@@ -26,6 +26,7 @@ from edge_agent.daemon.ledger import Ledger
 from edge_agent.daemon.notify import Herald
 from edge_agent.daemon.reloading import Reloader
 from edge_agent.daemon.school import School
+from edge_agent.daemon.witness import KEEP_EVIDENCE
 from edge_agent.store.evidence import Evidence
 from edge_agent.store.history import History
 from edge_agent.store.state import StateStore, locked
@@ -36,7 +37,7 @@ LONGEST_TICK_S = 2.0
 SAVE_STATE_EVERY_S = 300.0
 SAVE_HISTORY_EVERY_S = 30.0
 SAVE_HISTORY_EVERY_S_PER_MACHINE = 0.5
-STOP_WITHIN_S = 4.0
+STOP_WITHIN_S = 3.5
 MAX_WAITING_COMMANDS = 1000
 MEGABYTE = 1e6
 
@@ -68,6 +69,7 @@ class Agent:
     def __exit__(self, *_: object) -> None:
         deadline_s = time.monotonic() + STOP_WITHIN_S
         self.stop()
+        self.control.close()
         self.web.close()
         self._loop.join(deadline_s - time.monotonic())
 
@@ -107,7 +109,7 @@ class Agent:
         """The parts of a new config that do not concern machines."""
         self._history.quota_bytes = config.storage.history_mb * MEGABYTE
         self._evidence.quota_bytes = config.storage.evidence_mb * MEGABYTE
-        self._disk.add("keep evidence", self._evidence.survey)
+        self._disk.add(KEEP_EVIDENCE, self._evidence.survey)
         if config.web != self.config.web:
             self._worker.add("move the page", partial(self._move_page, config.web))
         self.config = config
@@ -157,6 +159,14 @@ class Agent:
         self._fleet.tick(elapsed_s)
         self._school.tick()
         self._reloader.tick(now_s)
+        self._save_what_is_due(now_s)
+        status = self._status()
+        if self._herald.report(status) and self.courier:
+            self.courier.show_health(status)
+        if self.courier and not self.courier.link.alive:
+            raise RuntimeError("the MQTT thread has ended")
+
+    def _save_what_is_due(self, now_s: float) -> None:
         machines = self._fleet.machines
         if now_s - self._state_saved_s > SAVE_STATE_EVERY_S:
             self._state_saved_s = now_s
@@ -167,21 +177,14 @@ class Agent:
         every_s = SAVE_HISTORY_EVERY_S + SAVE_HISTORY_EVERY_S_PER_MACHINE * len(machines)
         if self._history.crowded or now_s - self._history_saved_s > every_s:
             self._history_saved_s = now_s
+            self._disk.add(KEEP_EVIDENCE, self._evidence.check_disk)
             self._disk.add("keep history", self._history.save)
-        status = self._status()
-        if self._herald.report(status) and self.courier:
-            self.courier.show_health(status)
-        if self.courier and not self.courier.link.alive:
-            raise RuntimeError("the MQTT thread has ended")
 
     def _wind_down(self) -> None:
         self._herald.stopping()
-        self.control.open = False
         self._fleet.stop()
         self._ledger.commit(insist=True)
         self._disk.add("keep history", self._history.save)
-        while self._inbox.calls_waiting:
-            self._inbox.next_call(0)
 
     def _status(self) -> AgentStatus:
         state, link = self._ledger.state, self.courier.link if self.courier else None

@@ -2,10 +2,10 @@
 
 import sqlite3
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import CancelledError, Future
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from edge_agent.control import (
     AgentStatus,
@@ -43,7 +43,14 @@ class Desk:
     ) -> None:
         self._inbox, self._fleet, self._history, self._evidence = inbox, fleet, history, evidence
         self._status = status
-        self.open = True
+        self._waiting: set[Future[Any]] = set()
+        self._closed = False
+
+    def close(self) -> None:
+        """Turns away those who are waiting, so that their threads cannot hold up the exit."""
+        self._closed = True
+        for answer in self._waiting.copy():
+            answer.cancel()
 
     def status(self) -> AgentStatus:
         return self._ask(self._status)
@@ -105,11 +112,14 @@ class Desk:
                 except Exception as error:
                     answer.set_exception(error)
 
+        self._waiting.add(answer)
         self._inbox.call(reply)
         try:
-            return answer.result(PATIENCE_S if self.open else 0)
-        except TimeoutError:
+            return answer.result(0 if self._closed else PATIENCE_S)
+        except (TimeoutError, CancelledError):
             answer.cancel()
             raise NotRespondingError(
                 "The agent is stopping, or its scoring loop is stuck", "See its log"
             ) from None
+        finally:
+            self._waiting.discard(answer)

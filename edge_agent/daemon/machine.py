@@ -1,5 +1,6 @@
 """One live machine: its pipeline, and all that surrounds it while the agent runs."""
 
+import dataclasses
 import time
 from collections import deque
 
@@ -14,6 +15,7 @@ from edge_agent.daemon.witness import Notebook, Tape
 from edge_agent.facts import NOT_TOLD, Facts
 from edge_agent.model.bundle import Model
 from edge_agent.monitor.events import AlarmKind, Event, MachineState, Transition
+from edge_agent.monitor.reference import STOPPED
 from edge_agent.pipeline import Pipeline, Reading
 from edge_agent.signal import Block, Gap, Stream, Trouble
 from edge_agent.sources.live.items import Finished
@@ -106,6 +108,8 @@ class Machine:
             return self._report(item.cause)
         if isinstance(item, Block):
             self._count(item)
+            if item.recording and not item.recording.isascii():
+                item = dataclasses.replace(item, recording=_encodable(item.recording))
         else:
             self.lost_samples += item.lost_samples
         return self._score(item)
@@ -182,23 +186,31 @@ class Machine:
         return self._report(self._failure_cause)
 
     def _remember(self, reading: Reading) -> None:
-        self.reading = reading
         self.notebook.note(reading, self.pipeline)
+        if reading.label == STOPPED:
+            # A machine at rest is far from its baseline, and on a chart that would look like a fault.
+            reading = reading._replace(score=None)
+        self.reading = reading
         self._history.add(self.name, reading.time_s, reading.score, reading.velocity_mm_s)
-        value = reading.velocity_mm_s if reading.score is None else reading.score
+        value = reading.score if self.pipeline.model else reading.velocity_mm_s
         if value is not None and abs(reading.time_s - self._trend_s) >= TREND_STEP_S:
             self._trend_s = reading.time_s
             self.trend.append(round(value, 3))
 
     def _report(self, cause: str) -> list[Event]:
-        self.trouble, self.reading = cause, None
-        return self.pipeline.report_trouble(time.time(), cause)
+        self.trouble, self.reading = _encodable(cause), None
+        return self.pipeline.report_trouble(time.time(), self.trouble)
 
 
 def hookup(settings: MachineSettings, model: Model | None) -> tuple[object, ...]:
     """All that decides which samples a source delivers. While it stays the same, the source is left alone."""
     facts = settings.facts.over(model.manifest.facts if model else NOT_TOLD)
     return settings.source, settings.every, replace(facts, rpm=None, bearing=None), bool(model and model.rows)
+
+
+def _encodable(text: str) -> str:
+    """A file's name need not be UTF-8, but JSON must be."""
+    return text.encode(errors="replace").decode()
 
 
 def _keeps_waveform(settings: MachineSettings, stream: Stream | None) -> bool:

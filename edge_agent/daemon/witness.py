@@ -24,7 +24,7 @@ RUN_UP_WINDOWS = 40
 FEWEST_RUN_UP_WINDOWS = 7
 EPISODE_WINDOWS = 150
 SAVE_EVERY_WINDOWS = 30
-CHORE = "keep evidence"
+KEEP_EVIDENCE = "keep evidence"
 
 
 @dataclass(slots=True)
@@ -101,7 +101,7 @@ class Tape:
     def _save(self, episode: str, pieces: list[Floats]) -> None:
         assert self._stream is not None
         write = partial(self._evidence.add_to_clip, self._machine, episode, self._stream, pieces)
-        self._chores.add(CHORE, write, sum(piece.nbytes for piece in pieces))
+        self._chores.add(KEEP_EVIDENCE, write, sum(piece.nbytes for piece in pieces))
 
 
 class _Windows:
@@ -196,7 +196,9 @@ class Notebook:
         rows = slice(windows.count)
         recording = FeatureRecording(case.episode, windows.features[rows], windows.times_s[rows])
         features = FeatureSet(windows.front_end, [recording], case.facts)
-        self._chores.add(CHORE, partial(self._evidence.save_features, self._machine, case.episode, features))
+        self._chores.add(
+            KEEP_EVIDENCE, partial(self._evidence.save_features, self._machine, case.episode, features)
+        )
 
 
 def _open_case(episode: str, facts: Facts, recent: _Windows) -> _Case:

@@ -179,12 +179,20 @@ class Link:
 
     def _send(self, session: Session) -> None:
         while len(self._in_flight) < session.in_flight_limit and (letter := self.outbox.take()):
-            number = session.publish(letter.topic, letter.payload, retain=letter.retain)
-            self._in_flight[number] = letter, time.monotonic()
+            self._send_letter(session, letter)
         while self._offers:
             topic, payload = self._offers.popleft()
             if not session.backed_up and len(self._in_flight) < session.in_flight_limit:
                 session.publish(topic, payload, qos=0)
+
+    def _send_letter(self, session: Session, letter: Letter) -> None:
+        if not session.takes(letter.topic, letter.payload):
+            letter.trim()
+        if session.takes(letter.topic, letter.payload):
+            number = session.publish(letter.topic, letter.payload, retain=letter.retain)
+            self._in_flight[number] = letter, time.monotonic()
+        else:
+            self.outbox.refused(letter, "it is over the broker's size limit", time.monotonic())
 
     def _listen(self, session: Session) -> None:
         if session.poll(CHORES_EVERY_S, wake=self._bell.fileno()):

@@ -15,7 +15,7 @@ from edge_agent.monitor.events import AlarmKind, Event
 
 MAX_EVENTS = 10_000
 MAX_RETRY_WAIT_S = 30.0
-# A broker hangs up on a packet over its size limit, and says no more than that.
+# Under MQTT 3.1.1 a broker hangs up on a packet over its size limit, and says no more than that.
 HANGUPS_BEFORE_TRIMMING = 3
 
 
@@ -32,6 +32,9 @@ class Letter:
     @property
     def retain(self) -> bool:
         return self.event_id is None
+
+    def trim(self) -> None:
+        self.payload = _without_evidence(self.payload)
 
 
 @dataclass(slots=True)
@@ -117,7 +120,9 @@ class Outbox:
             for suspect in in_flight[:1]:
                 suspect.hangups += 1
                 if suspect.hangups >= HANGUPS_BEFORE_TRIMMING:
-                    suspect.payload = _without_evidence(suspect.payload)
+                    if self._retained.get(suspect.topic) == suspect.payload:
+                        self._retained[suspect.topic] = _without_evidence(suspect.payload)
+                    suspect.trim()
                     self._refusals[suspect.topic] = "it hangs up, as on a packet over its size limit"
                 self._hold(suspect.topic, now_s)
 
@@ -184,6 +189,7 @@ def _superseded(lane: _Lane) -> Letter | None:
 
 
 def _without_evidence(payload: bytes) -> bytes:
+    """The evidence is what makes a payload large."""
     if b'"evidence":' not in payload:
         return payload
     return msgspec.json.encode(msgspec.json.decode(payload) | {"evidence": {}})

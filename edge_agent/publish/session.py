@@ -4,6 +4,7 @@ A session is never reconnected, and one thread does all its work. So paho holds 
 the connection, and no acknowledgement can arrive before its caller knows what to wait for.
 """
 
+import math
 import secrets
 import select
 import socket
@@ -27,6 +28,7 @@ from edge_agent.publish.topics import OFFLINE
 ANSWER_TIMEOUT_S = 10.0
 MAX_INCOMING_BYTES = 32_000_000
 USUAL_IN_FLIGHT = 20
+PACKET_OVERHEAD_BYTES = 10
 UNSUPPORTED_VERSION = "Unsupported protocol version"
 
 OnMessage = Callable[[str, bytes, bool], None]
@@ -49,6 +51,7 @@ class Session:
     ) -> None:
         self.answers: dict[int, str | None] = {}
         self.in_flight_limit = USUAL_IN_FLIGHT
+        self._max_packet_bytes = math.inf
         self._settings = settings
         self._client_id = client_id or new_client_id()
         self._will_topic = will_topic
@@ -72,6 +75,10 @@ class Session:
     def backed_up(self) -> bool:
         """Whether the socket has refused bytes that are still waiting."""
         return self._client.want_write()
+
+    def takes(self, topic: str, payload: bytes) -> bool:
+        """Whether a message is within the size limit, if the broker has stated one."""
+        return PACKET_OVERHEAD_BYTES + len(topic.encode()) + len(payload) <= self._max_packet_bytes
 
     def publish(self, topic: str, payload: bytes, *, qos: int = 1, retain: bool = False) -> int:
         return self._client.publish(topic, payload, qos, retain).mid
@@ -193,6 +200,7 @@ class Session:
 
     def _note_login(self, _client: Any, _data: Any, _flags: Any, reason: ReasonCode, limits: Any) -> None:
         self._login = reason
+        self._max_packet_bytes = getattr(limits, "MaximumPacketSize", math.inf)
         self.in_flight_limit = min(getattr(limits, "ReceiveMaximum", USUAL_IN_FLIGHT), USUAL_IN_FLIGHT)
 
     def _note_answer(self, number: int, reason: ReasonCode) -> None:
@@ -205,9 +213,7 @@ def new_client_id() -> str:
 
 
 def refusal(what: str, reason: str) -> StethosError:
-    return StethosError(
-        f"The broker refused {what}: {reason}", "Check this user's rights in the broker's ACL"
-    )
+    return StethosError(f"The broker refused {what}: {reason}", "Check the broker's ACL and limits")
 
 
 def _tls_context(settings: MqttSettings) -> ssl.SSLContext:

@@ -44,6 +44,10 @@ class Evidence:
         self._total_bytes = sum(self._sizes.values())
         self._make_room(0)
 
+    def check_disk(self, size_bytes: int = 0) -> None:
+        if shutil.disk_usage(self._folder.parent).free < RESERVED_BYTES + size_bytes:
+            raise StethosError(f"the disk of {self._folder.parent} is nearly full", "Free some space")
+
     def add_to_clip(self, machine: str, episode: str, stream: Stream, pieces: list[Floats]) -> None:
         """The clip is a recording like those of `stethos record`, so every command reads it."""
         path = self.clip_path(machine, episode)
@@ -67,9 +71,8 @@ class Evidence:
                 "one alarm's file would take over half the quota", "Raise `storage.evidence_mb`"
             )
         self._make_room(_on_disk(size_bytes))
+        self.check_disk(size_bytes)
         path.parent.mkdir(parents=True, exist_ok=True)
-        if shutil.disk_usage(path.parent).free < RESERVED_BYTES + size_bytes:
-            raise StethosError(f"the disk of {self._folder} is nearly full", "Free some space")
         unfinished = self._folder / UNFINISHED
         try:
             write(unfinished)

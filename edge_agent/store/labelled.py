@@ -11,6 +11,7 @@ from edge_agent.config import Config
 from edge_agent.errors import StethosError
 from edge_agent.model.bundle import HEALTHY_FEATURES, Model
 from edge_agent.model.features import SUFFIX, FeatureSet
+from edge_agent.model.modes import MIN_MODE_WINDOWS
 from edge_agent.monitor.reference import NORMAL
 from edge_agent.sources.dataset import label_of
 from edge_agent.store.evidence import Evidence
@@ -44,9 +45,12 @@ def write_dataset(config: Config, machines: list[str], out: Path) -> Dataset:
             why = "it was raised under a model with other features" if features else "it has no features"
             notes.append(f"Alarm {episode} of {machine} ({label}) is left out: {why}.")
             continue
+        features = _without_repeats(features)
         _place(features, out, _class_of(label), f"alarm-{episode}{SUFFIX}")
         alarms[_class_of(label)] += 1
         judged.update(window.tobytes() for window in features.features)
+        if features.window_count < MIN_MODE_WINDOWS:
+            notes.append(f"Alarm {episode} has only {features.window_count} windows, which may be too few.")
     if not alarms:
         raise StethosError(notes[0], "Label a fault or vibration alarm that the present model raised")
 
@@ -100,6 +104,12 @@ def _shared_model(models: dict[str, Path | None]) -> Path:
             "Learn one with `stethos baseline`",
         )
     return model
+
+
+def _without_repeats(features: FeatureSet) -> FeatureSet:
+    """A recording played in a loop would land on both sides of a split, and make the limits too tight."""
+    _, firsts = np.unique(features.features, axis=0, return_index=True)
+    return features.select(np.isin(np.arange(features.window_count), firsts))
 
 
 def _class_of(label: str) -> str:

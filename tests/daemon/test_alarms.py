@@ -165,6 +165,7 @@ def test_the_plant_can_say_that_a_machine_is_stopped_but_not_for_ever(plant, mod
         plant.heard.publish(topic, payload)
         plant.send(loudness=3 if state == "stopped" else 1)
         assert (plant.control.machine("pump").rpm, plant.summary().state) == (rpm, state)
+        assert (plant.summary().score is None) == (state == "stopped")
 
     plant.reload({"pump": machine | {"running_from": {"topic": "plc/on", "valid_for_s": 0.01}}})
     plant.broker.publish("plc/on", "OFF")
@@ -181,6 +182,14 @@ def test_each_file_of_a_folder_is_scored_once_across_restarts(plant, model):
     write_wav(plant.folder / "inbox/second.wav", hum(5, seed=1))
     plant.start()
     assert wait_for(lambda: plant.summary().signal_s) == 5
+
+
+def test_a_file_whose_name_is_not_utf_8_raises_its_alarm(plant, model):
+    loud = write_wav(plant.folder / "inbox/a.wav", hum(40, loudness=3))
+    loud.rename(loud.with_name("k\udcfchler.wav"))
+    source = {"kind": "files", "path": "inbox", "speed": "max"}
+    plant.start({"pump": {"source": source, "model": model}})
+    assert plant.event(state="raised")["recording"].endswith("hler.wav")
 
 
 def test_recordings_that_have_ended_do_not_look_healthy(plant, model):

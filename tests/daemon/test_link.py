@@ -1,5 +1,6 @@
 """The connection to a real mosquitto, through each way in which it is known to fail."""
 
+import json
 import logging
 import os
 import resource
@@ -103,15 +104,19 @@ def test_a_refused_event_is_kept_and_blocks_no_other_machine(tmp_path):
 def test_an_event_over_the_brokers_size_limit_blocks_nothing_and_arrives_trimmed(
     tmp_path, version, monkeypatch
 ):
-    monkeypatch.setattr("edge_agent.publish.outbox.MAX_RETRY_WAIT_S", 0.6)
+    monkeypatch.setattr("edge_agent.publish.outbox.MAX_RETRY_WAIT_S", 0.1)
+    monkeypatch.setattr("edge_agent.publish.link.CHORES_EVERY_S", 0.05)
     monkeypatch.setattr("edge_agent.publish.link.RECONNECT_WAITS_S", (0.05,))
     with Broker(tmp_path, settings=["max_packet_size 600"]) as broker:
         listener = broker.subscribe()
         with link_to(broker, version=version) as link:
             send(link, "a", 1, evidence={"bands": [1.5] * 500})
             send(link, "b", 1, evidence={"small": 1})
-            assert listener.wait_for("a/event").json["evidence"] == {}
-        assert listener.on("+/event")[0].json["evidence"] == {"small": 1}
+            for machine in "ab":
+                link.retain(f"{machine}/alarm", json.dumps({"evidence": [1.5] * 500}).encode())
+            assert listener.wait_for("b/event").json["evidence"] == {"small": 1}
+            for topic in ("a/event", "a/alarm", "b/alarm"):
+                assert listener.wait_for(topic).json["evidence"] == {}
 
 
 def test_a_receiver_that_raises_does_not_end_the_connection(broker):
