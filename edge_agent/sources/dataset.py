@@ -1,6 +1,7 @@
 """Labelled data: a folder for each label, the DCASE and MIMII sets as downloaded, or a table of features."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
@@ -64,7 +65,7 @@ class LabelledTable:
 
 def label_of(name: str) -> str:
     """One spelling for each label, whatever its case."""
-    label = name.strip().casefold()
+    label = unicodedata.normalize("NFKC", name).casefold().strip(" .")
     return NORMAL if label in HEALTHY_NAMES else label
 
 

@@ -61,6 +61,11 @@ def test_a_ramp_is_a_signal_when_alone_or_asked_for(saved):
         (["512,498", "530,471", "488,502", "499,510"], [[512, 498], [530, 471], [488, 502], [499, 510]]),
         (["1,-2", "1,5", "1,-7", "1,3"], [[1, -2], [1, 5], [1, -7], [1, 3]]),
         (["1.204,5;3", "998,25;1", "1.100,0;2", "1.300;1"], [[1204.5, 3], [998.25, 1], [1100, 2], [1300, 1]]),
+        (
+            ["950,1", '"1,024",2', "987,3", '"1,100",4', "990,5"],
+            [[950, 1], [1024, 2], [987, 3], [1100, 4], [990, 5]],
+        ),
+        (["(0.5);1.5-", "0.25;\uff12"], [[-0.5, -1.5], [0.25, 2]]),
         (['"1,204.5",3', "998.25,1", '"1,100.0",2'], [[1204.5, 3], [998.25, 1], [1100, 2]]),
         (["1 204,5;3", "−998,25;1", "1 100,0;2"], [[1204.5, 3], [-998.25, 1], [1100, 2]]),
     ],
@@ -103,6 +108,11 @@ def test_headings_give_names_and_units(saved):
     assert found.names == ["Acc X", "acc_y", "Z", "gyro", "sensor (DE)", "velocity_mm_s", "raw", "raw 2"]
     assert found.units == ["m/s2", "g", "g", None, "g", None, "g", "g"]
     np.testing.assert_allclose(found.samples[:, 2], NOISE / 1000, rtol=1e-6)
+
+
+def test_a_blemished_first_row_is_not_the_header(saved):
+    found = read(saved("a,b,c", "0.1,about 0.2,0.3", *rows(NOISE, NOISE, NOISE)), rate=100)
+    assert (found.names, len(found.samples)) == (["a", "b", "c"], 301)
 
 
 def test_a_note_above_one_column_is_not_its_name(saved):

@@ -173,6 +173,7 @@ STATING_THEIR_RATE = {
     "quoted-commas.csv": table("time,x,y,z\n", '"{t:.3f}","{x}","{y}","{z}"', decimal=","),
     "aligned.txt": table("Time (s)   x (g)   y (g)   z (g)\n", "{t:8.3f} {x:12.7f} {y:12.7f} {z:12.7f}"),
     "bars.log": table("time | x | y | z\n", "{t:.3f} | {x} | {y} | {z}"),
+    "units-in-cells.csv": table("t,x,y,z\n", "{ms} ms,{x} g,{y}g,{z} g"),
     "units-row.csv": table("time,x,y,z\nms,g,g,g\n", "{ms},{x},{y},{z}"),
     "titles.csv": table("Pump 7, drive end\nSerial,10442\n\ntime,x,y,z\n", TIMED, "\nEnd of log\n"),
     "totals.csv": table("time,x,y,z\n", TIMED, "Total,1.5,2.5,3.5\nRows: 2000\n"),

@@ -1,6 +1,5 @@
 """A table of features with one labelled example on each row."""
 
-import math
 from dataclasses import dataclass
 
 import msgspec
@@ -11,10 +10,12 @@ from edge_agent.errors import StethosError
 from edge_agent.facts import NOT_TOLD, Facts
 from edge_agent.signal import Floats, Stream
 from edge_agent.sources.recordings.formats import read_head
+from edge_agent.sources.recordings.numbers import NUMBER
 from edge_agent.sources.recordings.recording import Recording, find_column, hints_of
 from edge_agent.sources.recordings.table import Table
 
 MAX_LABELS = 1000
+NO_LABEL = {"nan", "na", "n/a", "#n/a", "null", "?", "-"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +55,7 @@ def read_labelled_rows(
 
     rows = np.concatenate(list(table.rows({label_at: code})))
     read = sorted({*places, label_at})
-    spellings = [_spell(table, cell) for cell in codes]
+    spellings = [_spell(cell) for cell in codes]
     labels = [spellings[int(each)] for each in rows[:, read.index(label_at)]]
     if len(set(labels)) > MAX_LABELS:
         raise StethosError(
@@ -86,9 +87,8 @@ def _find_label(path: str, table: Table, label_column: str) -> int:
     return at
 
 
-def _spell(table: Table, cell: str) -> str:
-    """One spelling for 1 and 1.0. "None" is a label: it is how a fault column says that all is well."""
-    number = (
-        None if cell.lower() in ("none", "error", "err", "overload") else table.layout.dialect.number(cell)
-    )
-    return cell if number is None else "" if math.isnan(number) else f"{number:.15g}"
+def _spell(cell: str) -> str:
+    """One spelling for 1 and 1.0, and none for a missing label."""
+    if NUMBER.fullmatch(cell):
+        return f"{float(cell.replace(',', '.')):.15g}"
+    return "" if cell.lower() in NO_LABEL else cell

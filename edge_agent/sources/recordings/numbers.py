@@ -3,16 +3,23 @@
 import csv
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
-NUMBER = re.compile(r"[-+−]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+−]?\d+)?")
-GROUPED = re.compile(r"[-+−]?[1-9]\d{0,2}([.,'’ \xa0\u202f])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
+from edge_agent.sources.recordings.stamps import is_stamp
+from edge_agent.sources.recordings.units import ACCELERATIONS, SECONDS, plain
+
+NUMBER = re.compile(r"[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?")
+GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,'’ ])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
+ACCOUNTANTS_MINUS = re.compile(r"\(([\d.,]+)\)|([\d.,]+)-")
+WITH_UNIT = re.compile(r"([-+]?[\d.,]+(?:[eE][-+]?\d+)?) ?([^\W\d].{0,7})")
 NO_VALUE = re.compile(
     r"|[-?]{1,3}|[-+]?(?:nan(?:\(\w*\))?|inf(?:inity)?|1[.,]#\w+)|n/?a|null|none|err(?:or)?"
     r"|ov(?:f|l|er(?:flow|load|range)?)|#n/[av]|#nv|#[\w/]+[!?]|#{3,}",
     re.IGNORECASE,
 )
+PADDING = re.compile(r"(?<=[,;|\t]) +")
 QUOTED = re.compile(r'"[^"\n]*"')
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", None: "spaces"}
 ALONE = "\x1f"  # the separator of a single column; it occurs in no text
@@ -39,21 +46,23 @@ class Dialect(NamedTuple):
 
     def number(self, cell: str) -> float | None:
         """The value of a cell: NaN where the logger wrote that it has none, and None for text."""
+        if not NUMBER.fullmatch(cell):
+            cell = _respelled(cell)
         grouped = GROUPED.fullmatch(cell)
         if grouped and (grouped[1] == self.thousands or not NUMBER.fullmatch(cell)):
             cell = cell.replace(grouped[1], "")
         if NUMBER.fullmatch(cell):
-            return float(cell.replace(",", ".").replace("−", "-"))
+            return float(cell.replace(",", "."))
         return math.nan if NO_VALUE.fullmatch(cell) else None
 
     def with_decimal_points(self, text: str) -> str:
         """Many lines at once, as numpy's parser wants them. What it still refuses needs `number`."""
-        if self.separator == ",":
-            return (
-                QUOTED.sub(lambda cell: Dialect(ALONE, self.thousands).with_decimal_points(cell[0]), text)
-                if self.thousands or self.decimal_comma
-                else text
-            )
+        if self.separator != ",":
+            return self._repointed(text)
+        quoted_commas = self.thousands or self.decimal_comma
+        return QUOTED.sub(lambda cell: self._repointed(cell[0]), text) if quoted_commas else text
+
+    def _repointed(self, text: str) -> str:
         return (text.replace(self.thousands, "") if self.thousands else text).replace(",", ".")
 
 
@@ -61,67 +70,92 @@ class AmbiguousCommaError(ValueError):
     """The commas of these lines may be separators or decimal marks."""
 
 
+def unit_in(cell: str) -> str | None:
+    """The unit of a cell such as "0.12 g"."""
+    match = WITH_UNIT.fullmatch(cell)
+    return match[2] if match and (plain(match[2]) in ACCELERATIONS or plain(match[2]) in SECONDS) else None
+
+
+def _respelled(cell: str) -> str:
+    """A number in its plain spelling, without its unit."""
+    cell = unicodedata.normalize("NFKC", cell).replace("−", "-")
+    if negative := ACCOUNTANTS_MINUS.fullmatch(cell):
+        return f"-{negative[1] or negative[2]}"
+    return cell.removesuffix(unit_in(cell) or "").rstrip()
+
+
 def find_dialect(lines: Sequence[str], above: Sequence[str] = ()) -> Dialect:
     """The dialect in which most of `lines` is numbers. A header among the lines `above` breaks a tie."""
+    dialect = _best_separated(lines)
     text = "\n".join(lines)
-    present = [
-        Dialect(separator)
-        for separator in SEPARATORS
-        if 2 * sum((separator or " ") in line.strip(" ") for line in lines) > len(lines)
-    ]
-    if len(present) > 1 or present == [Dialect(None)]:
-        dialect = max([*present, Dialect(ALONE)], key=lambda each: _merit(each, lines))
-    else:
-        dialect = present[0] if present else Dialect(ALONE)
-    if dialect.separator == "," and '"' not in text and _commas_are_decimal(lines, above):
-        dialect = Dialect(ALONE)
     if dialect.separator == "," and '"' not in text:
+        if "." in text or not _commas_are_decimal(lines, above):
+            return dialect
+        dialect = Dialect(ALONE)
+    if "," not in text:
         return dialect
-    cells = [cell for line in lines for cell in dialect.cells(line)] if "," in text else []
-    thousands = _thousands_mark(cells)
-    with_comma = any("," in cell and dialect.number(cell) is not None for cell in cells)
+    rows = [dialect.cells(line) for line in lines]
+    thousands = _thousands_mark(rows)
+    with_comma = any("," in cell and dialect.number(cell) is not None for row in rows for cell in row)
     return Dialect(dialect.separator, thousands, decimal_comma=with_comma and thousands != ",")
 
 
-def _merit(dialect: Dialect, lines: Sequence[str]) -> int:
-    """How few digits the dialect leaves outside numbers, dates and times."""
+def _best_separated(lines: Sequence[str]) -> Dialect:
+    # Spaces beside another separator only pad the cells.
+    unpadded = [PADDING.sub("", line.strip(" ")) for line in lines]
+    present = [
+        Dialect(separator)
+        for separator in SEPARATORS
+        if 2 * sum((separator or " ") in line for line in unpadded) > len(lines)
+    ]
+    if len(present) == 1 and present[0].separator:
+        return present[0]
+    return max([*present, Dialect(ALONE)], key=lambda dialect: _digits_read(dialect, lines))
+
+
+def _digits_read(dialect: Dialect, lines: Sequence[str]) -> int:
     cells = (cell for line in lines for cell in dialect.cells(line))
-    unread = [cell for cell in cells if dialect.number(cell) is None]
-    return -sum(
-        len(re.findall(r"\d[,;|\t]|\d +[-+]?[\d.,]+(?: |$)|[;|\t]|, ?[-+\d]", _undated(c))) for c in unread
-    )
-
-
-def _undated(cell: str) -> str:
-    return re.sub(r"\d+:\d\d(:\d\d)?([.,]\d+)?|\d+[-/.]\d+[-/.]\d+", "T", cell[:1000])
+    read = (cell for cell in cells if dialect.number(cell) is not None or is_stamp(cell))
+    return sum(map(str.isdecimal, "".join(read)))
 
 
 def _commas_are_decimal(lines: Sequence[str], above: Sequence[str]) -> bool:
     """Whether lines such as "0,25" are one number each, where they could be two."""
-    pairs = [
-        match for line in lines if (match := re.fullmatch(r"([-+]?\d+),(\d+)([eE][-+]?\d+)?", line.strip()))
-    ]
-    paired_up = [line for line in lines if re.fullmatch(r"-?\d+,\d+(,-?\d+,\d+)+", line.strip())]
-    if 2 * len(paired_up) > len(lines) and any(re.search(r"(^|,)-0,0\d", line) for line in paired_up):
-        raise AmbiguousCommaError(paired_up[0])
-    if len(pairs) < sum(bool(re.fullmatch(r"[-+\d.,eE ]+,[-+\d.eE ]+", line.strip())) for line in lines):
+    with_commas = [line.strip() for line in lines if re.fullmatch(r"[-+\deE ]*,[-+\d,eE ]+", line)]
+    for line in with_commas:
+        if re.fullmatch(r"-?\d+,\d+(,-?\d+,\d+)+", line) and re.search(r"(^|,)-0,0\d", line):
+            raise AmbiguousCommaError(line)  # several numbers, and commas in both roles
+    pairs = [match for line in with_commas if (match := re.fullmatch(r"([-+]?\d+),(\d+)([eE].+)?", line))]
+    if not pairs or len(pairs) < len(with_commas):
         return False
-    if not pairs:
-        return False
-    padded = [any(re.match(r"[-+]?0\d", pair[side]) for pair in pairs) for side in (1, 2)]
-    if padded == [False, True] or any(pair[1] == "-0" or pair[3] for pair in pairs):
+    left_padded, right_padded = (any(re.match(r"[-+]?0\d", pair[side]) for pair in pairs) for side in (1, 2))
+    if (right_padded and not left_padded) or any(pair[1] == "-0" or pair[3] for pair in pairs):
         return True
-    if header := next((line for line in reversed(above) if re.match(r"[^\W\d]", line)), None):
+    if header := next((line for line in reversed(above) if line[:1].isalpha()), None):
         return "," not in header
-    if padded[0] or len({pair[1] for pair in pairs}) > len(pairs) / 2:
+    if left_padded or len({pair[1] for pair in pairs}) > len(pairs) / 2:
         return False
     raise AmbiguousCommaError(pairs[0][0])
 
 
-def _thousands_mark(cells: list[str]) -> str | None:
-    """The mark that groups digits, where some cell such as 1,234.5 shows that it does."""
-    for cell in cells:
-        if (grouped := GROUPED.fullmatch(cell)) and grouped[1] in ".," and not NUMBER.fullmatch(cell):
-            others = (each for each in cells if grouped[1] in each and NUMBER.fullmatch(each))
-            return grouped[1] if all(GROUPED.fullmatch(each) for each in others) else None
+def _thousands_mark(rows: list[list[str]]) -> str | None:
+    """The mark that groups digits, as shown by a cell such as 1,234.5 or by a column of 998 and 1,024."""
+    for mark in ",.":
+        marked = [
+            cell
+            for row in rows
+            for cell in row
+            if mark in cell and re.fullmatch(r"[-+\d.,]+", cell) and not is_stamp(cell)
+        ]
+        if not marked or not all(
+            (grouped := GROUPED.fullmatch(cell)) and grouped[1] == mark for cell in marked
+        ):
+            continue
+        straddles = any(
+            any(cell in marked for cell in column)
+            and any(re.fullmatch(r"-?\d{3}([.,]\d+)?", cell) and mark not in cell for cell in column)
+            for column in zip(*rows, strict=False)
+        )
+        if straddles or not all(map(NUMBER.fullmatch, marked)):
+            return mark
     return None

@@ -166,7 +166,9 @@ class _Rising:
             ):
                 dated = clock._replace(unit_s=unit_s, epoch_s=0.0)
                 return with_fraction(dated, self.rows) if unit_s == 1 else dated
-        in_days = SPREADSHEET_DAYS[0] < first < SPREADSHEET_DAYS[1] and pace.step * DAY_S <= 1
+        # Seconds since midnight can look the same, but take larger steps.
+        in_days = SPREADSHEET_DAYS[0] < first < SPREADSHEET_DAYS[1]
+        in_days = in_days and (pace.step * DAY_S <= 1 or "date" in self._words)
         if in_days and not clock.unit_s and self._has_a_clocks_name():
             return clock._replace(unit_s=DAY_S, epoch_s=SPREADSHEET_EPOCH_S)
         return None

@@ -4,15 +4,26 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 from enum import Enum, auto
+from itertools import zip_longest
 
 from edge_agent.errors import StethosError
 from edge_agent.sources.recordings.contents import check_width
-from edge_agent.sources.recordings.numbers import ALONE, NUMBER, AmbiguousCommaError, Dialect, find_dialect
+from edge_agent.sources.recordings.numbers import (
+    ALONE,
+    NUMBER,
+    AmbiguousCommaError,
+    Dialect,
+    find_dialect,
+    unit_in,
+)
 from edge_agent.sources.recordings.stamps import is_stamp
 from edge_agent.sources.recordings.units import KNOWN_UNITS, plain, split_heading
 
 SAMPLED_LINES = 12
-COMMENT = re.compile(r"\s*(?:#+|%+|//|;(?=[^\W\d]+,))\s*(?:(?:headers?|columns?|fields)\s*[:,=]\s*)?", re.I)
+COMMENT = re.compile(
+    r"\s*(?:#+(?!#|N/[AV]|[A-Z/0]+[!?])|%+|//|;(?=[^\W\d]+,))\s*(?:(?:headers?|columns?|fields)\s*[:,=]\s*)?",
+    re.I,
+)
 HAS_CONTENT = re.compile(r"[^\W_]")
 DIGIT = re.compile(r"\d")
 
@@ -50,7 +61,7 @@ def find_layout(path: str, lines: list[str]) -> TableLayout:
     kinds = _kinds(dialect, rows)
     start = next((at for at, line in enumerate(lines) if _is_data(dialect, kinds, line)), None)
     prose = (
-        dialect.separator is None and 2 * kinds.count(Kind.TEXT) > len(kinds) and len(sample) < SAMPLED_LINES
+        dialect.separator is None and 2 * kinds.count(Kind.TEXT) >= len(kinds) and len(sample) < SAMPLED_LINES
     )
     if start is None or prose:
         raise StethosError(
@@ -59,11 +70,15 @@ def find_layout(path: str, lines: list[str]) -> TableLayout:
     if _is_numbered_header(dialect, lines[start : start + 2]):
         start += 1
     names, units = _headings(dialect, kinds, lines[max(start - 50, 0) : start])
-    blanks = [None] * len(kinds)
-    spare_names = [name for name in names[len(kinds) :] if name]
-    return TableLayout(
-        dialect, start, kinds, [*names, *blanks][: len(kinds)], [*units, *blanks][: len(kinds)], spare_names
-    )
+    width = len(kinds)
+    first = dialect.cells(lines[start])
+    units = [unit or unit_in(cell or "") for unit, cell in zip_longest(units, first)]
+    spare_names = [name for name in names[width:] if name]
+    return TableLayout(dialect, start, kinds, _fitted(names, width), _fitted(units, width), spare_names)
+
+
+def _fitted(cells: list[str | None], width: int) -> list[str | None]:
+    return [*cells, *[None] * width][:width]
 
 
 def _sample(lines: list[str]) -> list[str]:
@@ -105,9 +120,12 @@ def _is_data(dialect: Dialect, kinds: list[Kind], line: str) -> bool:
         (seen, kind) for seen, kind in zip(padded, kinds, strict=False) if kind in (Kind.NUMBER, Kind.STAMP)
     ]
     agreeing = sum(seen is kind for seen, kind in pairs)
+    clean = 2 * agreeing >= max(len(pairs), 1) and all(seen in (kind, Kind.BLANK) for seen, kind in pairs)
+    blemished = (
+        2 * agreeing > len(pairs) > 0 and len(found) == len(kinds) and found[0] is kinds[0] is not Kind.TEXT
+    )
     return (
-        2 * agreeing >= max(len(pairs), 1)
-        and all(seen in (kind, Kind.BLANK) for seen, kind in pairs)
+        (clean or blemished)
         and Kind.NUMBER not in found[len(kinds) :]
         and not (found[0] is Kind.TEXT and kinds[0] is Kind.BLANK)
     )
@@ -137,20 +155,22 @@ def _headings(
         (row for row in name_rows if len(set(filter(None, row))) > 1), name_rows[0] if name_rows else []
     )
     split = [split_heading(heading) for heading in header]
-    names = [name for name, _ in split]
-    units = [unit for _, unit in split] + [None] * (len(unit_row) - len(split))
-    for at, unit in enumerate(unit_row):
-        units[at] = unit.strip("()[] ") or units[at]
-    repeated = {
-        name for name, count in Counter(name.casefold() for name in names if name).items() if count > 1
-    }
+    in_headings = [unit for _, unit in split]
+    units = [(below or "").strip("()[]- ") or unit for below, unit in zip_longest(unit_row, in_headings)]
+    return _distinct([name for name, _ in split], header), units
+
+
+def _distinct(names: list[str | None], headings: list[str]) -> list[str | None]:
+    """A name that repeats gives way to its whole heading, numbered if that repeats too."""
+    counts = Counter(name.casefold() for name in names if name)
     seen: Counter[str] = Counter()
-    for at, name in enumerate(names):
-        if name and name.casefold() in repeated:
-            seen[header[at].casefold()] += 1
-            count = seen[header[at].casefold()]
-            names[at] = header[at] if count == 1 else f"{header[at]} {count}"
-    return names, units
+    distinct: list[str | None] = []
+    for name, heading in zip(names, headings, strict=True):
+        seen[heading.casefold()] += 1
+        nth = seen[heading.casefold()]
+        unique = not name or counts[name.casefold()] == 1
+        distinct.append(name if unique else heading if nth == 1 else f"{heading} {nth}")
+    return distinct
 
 
 def _are_units(cells: list[str]) -> bool:
