@@ -47,12 +47,13 @@ class Baseline:
 
     def add_to(self, graph: Graph) -> Outputs:
         _, blocks, width, _ = self.whiteners.shape
-        centred = graph.op("Sub", graph.features, self.offset)
+        # Each operator costs microseconds, so a signal's offset is folded into the constants.
+        features, offset = graph.features, self.offset
         if not isinstance(self.front_end, SignalFrontEnd):
-            centred = graph.op("Div", centred, self.unit)
-        closeness = graph.op("Gemm", centred, 2 * self.centres.T, -(self.centres**2).sum(axis=1))
-        mode = graph.op("ArgMax", closeness, axis=1, keepdims=0)
-        residual = graph.op("Sub", centred, graph.op("Gather", self.centres, mode))
+            features, offset = graph.op("Div", graph.op("Sub", features, offset), self.unit), 0 * offset
+        bias = -(self.centres * (self.centres + 2 * offset)).sum(axis=1)
+        mode = graph.op("ArgMax", graph.op("Gemm", features, 2 * self.centres.T, bias), axis=1, keepdims=0)
+        residual = graph.op("Sub", features, graph.op("Gather", self.centres + offset, mode))
         rows = graph.op("Reshape", residual, [-1, blocks, 1, width])
         whitened = graph.op("MatMul", rows, graph.op("Gather", self.whiteners, mode))
         deviation = graph.op("Reshape", whitened, [-1, blocks * width])

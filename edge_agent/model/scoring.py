@@ -5,7 +5,6 @@ The graph takes `features` (windows, features) and gives `score`, `mode`, `resid
 Its metadata holds the `Reference` as JSON.
 """
 
-import math
 import os
 
 import msgspec
@@ -44,30 +43,25 @@ class Scorer:
     def score(self, features: Floats) -> list[Verdict]:
         verdicts = []
         for first in range(0, len(features), self._batch):
-            verdicts += self._score_batch(features[first : first + self._batch])
+            batch = features[first : first + self._batch]
+            scores, modes, residuals, deviations, *faults = self._session.run(
+                self._outputs, {"features": batch}
+            )
+            for row, score in enumerate(scores.tolist()):
+                # Written so that NaN, which is below no limit and above none, becomes the worst score.
+                bounded, mode = score if score < MAX_SCORE else MAX_SCORE, modes.item(row)
+                label = self._label(batch, row, bounded, mode, faults[0].item(row) if faults else -1)
+                verdicts.append(Verdict(bounded, label, mode, residuals[row], deviations[row]))
         return verdicts
 
-    def _score_batch(self, features: Floats) -> list[Verdict]:
-        scores, modes, residuals, deviations, *named = self._session.run(
-            self._outputs, {"features": features}
-        )
-        faults = named[0].tolist() if named else [-1] * len(features)
-        verdicts = []
-        for row, (score, mode) in enumerate(zip(scores.tolist(), modes.tolist(), strict=True)):
-            # NaN compares as below any limit, and would pass for healthy.
-            bounded = min(score, MAX_SCORE) if math.isfinite(score) else MAX_SCORE
-            label = self._label(features[row : row + 1], bounded, mode, faults[row])
-            verdicts.append(Verdict(bounded, label, mode, residuals[row], deviations[row]))
-        return verdicts
-
-    def _label(self, window: Floats, score: float, mode: int, fault: int) -> str:
+    def _label(self, features: Floats, row: int, score: float, mode: int, fault: int) -> str:
         at_rest = self.reference.modes[mode].stopped
         if at_rest and score <= STOPPED_SCORE_LIMIT:
             return STOPPED
         if score <= SCORE_LIMIT:
             return NORMAL
         if isinstance(self.front_end, SignalFrontEnd):
-            levels = levels_db(self.front_end, window)[0].tolist()
+            levels = levels_db(self.front_end, features[row : row + 1])[0].tolist()
             if is_quiet(levels, self.reference.running_levels_db):
                 return STOPPED
         return self.faults[fault] if fault >= 0 else UNKNOWN
