@@ -1,6 +1,7 @@
 """Saves a sensor's samples as files that `learn` and `train` read."""
 
 import contextlib
+import math
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Self
@@ -75,14 +76,14 @@ class Recorder:
             self._file = None
 
     def _open(self, stream: Stream, time_s: float) -> soundfile.SoundFile:
+        rate_hz = stream.rate_hz or 1.0
+        if not math.isclose(round(rate_hz), rate_hz, rel_tol=0.005):
+            raise StethosError(f"A WAV file cannot state a rate of {rate_hz:g} Hz", "Log this sensor to CSV")
         self._folder.mkdir(parents=True, exist_ok=True)
         date = datetime.fromtimestamp(time_s, UTC).strftime("%Y-%m-%dT%H-%M-%S.%f")
         path = self._folder / f"{date}_{self._machine}.wav.part"
         path.touch(exist_ok=False)  # unlike libsndfile, this says why it fails
-        file = soundfile.SoundFile(
-            path, "w", round(stream.rate_hz or 1), len(stream.channels), "FLOAT", format="WAV"
-        )
-        file.comment = msgspec.json.encode(
-            Tag(TAG_VERSION, None, stream.full_scale, list(stream.channels))
-        ).decode()
+        file = soundfile.SoundFile(path, "w", round(rate_hz), len(stream.channels), "FLOAT", format="WAV")
+        tag = Tag(TAG_VERSION, full_scale=stream.full_scale, channels=list(stream.channels))
+        file.comment = msgspec.json.encode(tag).decode()
         return file

@@ -36,6 +36,9 @@ def record_machine(config: Config, name: str, recorder: Recorder, on_progress: C
         try:
             with contextlib.suppress(KeyboardInterrupt):
                 _listen(ear, trial, recorder, on_progress)
+            trial.end()
+            if trial.trouble:
+                raise as_error(trial.trouble)
         except StethosError as error:
             if machine.source.exclusive and not trial.level.samples and _agent_runs(config):
                 raise StethosError(error.cause, "Stop the agent, which may be holding the sensor") from error
@@ -81,7 +84,7 @@ def _listen(ear: Ear, trial: Trial, recorder: Recorder, on_progress: Callable[[]
             continue
         trial.take(heard.item)
         if trial.trouble:
-            raise as_error(trial.trouble)
+            return
         if isinstance(heard.item, Gap):
             recorder.end_file()
         elif isinstance(heard.item, Block):

@@ -29,6 +29,7 @@ def try_sensors(trials: list[Trial], broker: MqttSettings | None, seconds: float
         if broker and ear.link.trouble:
             yield Finding(Outcome.FAILED, "broker", ear.link.trouble)
     for trial in trials:
+        trial.end()
         yield _verdict(trial, seconds)
         yield from _plant_findings(trial)
 

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from edge_agent.commissioning.listening import Ear, Level
+from edge_agent.commissioning.listening import Ear, Level, channel_title
 from edge_agent.config import MachineSettings
 from edge_agent.daemon.plant import Plant
 from edge_agent.errors import StethosError
@@ -30,6 +30,7 @@ class Trial:
         self.file_ended = False
         self.trouble: str | None = None
         self.plant = Plant()
+        self._flaw: str | None = None
         self._pipeline = Pipeline(name, model=model, facts=machine.facts, alarms=machine.alarms)
 
     def start(self, ear: Ear, remembered: Facts = NOT_TOLD, *, hurry: bool = False) -> None:
@@ -56,6 +57,12 @@ class Trial:
                 self.level.add(item)
                 self._judge(item)
 
+    def end(self) -> None:
+        """A signal that was never sound is trouble, even if it was too short to raise an alarm."""
+        self.take(Gap())
+        if self.reading is None:
+            self.trouble = self.trouble or self._flaw
+
     def _judge(self, item: Block | Gap) -> None:
         self._pipeline.set_plant_state(self.plant.running, self.plant.rpm or None)
         try:
@@ -64,5 +71,8 @@ class Trial:
             self.trouble = str(error).replace("--channel", "`channel`")
             return
         self.reading = progress.readings[-1] if progress.readings else self.reading
+        for flaw in progress.flaws:
+            channel = channel_title(self._pipeline.channels[flaw.column])
+            self._flaw = f"The signal of {channel} {flaw.symptom.value}. {SENSOR_REPAIR}"
         if complaints := [event.message for event in progress.events if event.alarm is AlarmKind.SENSOR]:
             self.trouble = f"{complaints[0]} {SENSOR_REPAIR}"

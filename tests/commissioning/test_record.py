@@ -8,8 +8,8 @@ from edge_agent.facts import NOT_TOLD, Facts
 from edge_agent.signal import Block, Channel
 from edge_agent.sources.dataset import find_dataset
 from edge_agent.sources.recordings import open_recording
-from tests.support.agent import RATE_HZ, hum, write_config, write_wav
-from tests.support.broker import wait_for
+from tests.support.agent import RATE_HZ, burst_machine, hum, write_config, write_wav
+from tests.support.broker import Broker, wait_for
 from tests.support.cli import STETHOS, refusal, stethos
 
 
@@ -51,11 +51,11 @@ def test_ctrl_c_keeps_what_was_recorded(tmp_path):
     assert len(samples_in([saved])) > 900
 
 
-def test_a_dead_sensor_is_not_recorded_as_healthy(tmp_path):
+@pytest.mark.parametrize("seconds", [2, 20])
+def test_a_dead_sensor_is_not_recorded_as_healthy(tmp_path, seconds):
     config_playing(tmp_path, np.zeros(20 * RATE_HZ), speed=20)
-    assert "flat line" in refusal(
-        "record", "pump", "--config", tmp_path / "stethos.yaml", "--out", tmp_path / "out"
-    )
+    options = ["--config", tmp_path / "stethos.yaml", "--out", tmp_path / "out", "--seconds", seconds]
+    assert "flat line" in refusal("record", "pump", *options)
     assert not list(tmp_path.glob("out/*/*"))
 
 
@@ -74,3 +74,14 @@ def test_bad_input_is_one_line(tmp_path, arguments, words):
     config = config_playing(tmp_path, hum(1))
     assert words in refusal("record", *arguments, "--config", config, "--out", tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+def test_bursts_over_mqtt_become_one_file_each(tmp_path):
+    with Broker(tmp_path) as broker:
+        write_config(tmp_path, {"pump": burst_machine("pump")}, broker=broker)
+        sensor = broker.subscribe("unused")
+        with subprocess.Popen([*STETHOS, "record", "pump", "--seconds", "3"], cwd=tmp_path) as recording:
+            wait_for(lambda: (sensor.publish("in/pump", hum(1).tobytes()), recording.poll() is not None)[1])
+    assert recording.returncode == 0
+    saved = sorted(tmp_path.glob("recordings/pump/normal/*"))
+    assert [samples_in([path]).ravel().tolist() for path in saved] == [hum(1).tolist()] * 3

@@ -1,12 +1,16 @@
 """From a sound played into a virtual microphone to an alarm at a subscriber of a real broker."""
 
+import signal
+
 import numpy as np
+import psutil
 import pytest
 
 from tests.support.agent import RunningAgent, hum, learn_hum, write_config, write_wav
 from tests.support.broker import Broker, wait_for
 from tests.support.cli import json_lines
 from tests.support.pulse import RATE_HZ, SoundServer
+from tests.support.sources import is_alive
 
 MICROPHONE = {"kind": "microphone", "device": "vmic"}
 
@@ -33,9 +37,13 @@ def test_a_recording_played_into_the_microphone_raises_the_same_alarm_as_its_rep
 
     heard = broker.subscribe("stethos/test/pump/#")
     config = write_config(tmp_path, {"pump": {"source": MICROPHONE, "model": model}}, broker=broker)
-    with RunningAgent(config, environment=server.environment):
+    with RunningAgent(config, environment=server.environment) as agent:
         server.play("vmic", recording)
         live = heard.wait_for("stethos/test/pump/event", alarm="fault").json
+        children = psutil.Process(agent.process.pid).children(recursive=True)
+        agent.stop(signal.SIGKILL)
+        assert children
+        wait_for(lambda: not any(map(is_alive, children)), "the capture process to follow its agent")
     for key in ("alarm", "state", "severity", "channel", "diagnosis"):
         assert live[key] == replayed[key]
     assert live["evidence"]["score"] == pytest.approx(replayed["evidence"]["score"], rel=0.1)

@@ -51,6 +51,7 @@ def test_raw_bytes_take_the_rate_and_scale_that_the_model_remembers(bench):
 def test_a_retained_message_is_no_live_data(bench):
     received = bench.attach(MQTT, rate=100)
     send(bench, [1, 2], retained=True)
+    send(bench, b"")
     assert received == []
 
 

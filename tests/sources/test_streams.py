@@ -13,6 +13,7 @@ from edge_agent.facts import Facts
 from edge_agent.signal import Block, Channel, Gap, Trouble
 from edge_agent.sources.live.settings import SourceSettings, silence_limit_s
 from tests.support.broker import free_port, wait_for
+from tests.support.sources import is_alive
 
 
 def python(script, **settings):
@@ -89,6 +90,14 @@ def test_udp_listens_on_loopback_alone_and_a_lost_datagram_is_a_gap(bench, udp):
     assert Gap(2) in received
 
 
+def test_the_last_packet_of_a_burst_stays_in_its_burst(bench):
+    script = "import os; os.write(1, bytes.fromhex('aa 40 aa 20')); input()"
+    received = bench.attach(python(script, format="int8", sync="AA", packet_samples=1), rate=100, every=1)
+    wait_for(lambda: received.of(Gap))
+    assert received.samples.ravel().tolist() == [0.5, 0.25]
+    assert received[-1] == Gap()
+
+
 def test_a_taken_udp_port_is_reported_and_taken_up_once_free(bench, udp):
     source, send = udp
     with socket.socket(type=socket.SOCK_DGRAM) as other:
@@ -128,7 +137,7 @@ def test_closing_kills_a_command_that_ignores_sigterm_and_its_children(bench):
     pids = bench.attach(python(script), rate=1, every=60).wait_for_samples(2).ravel()
     processes = [psutil.Process(int(pid)) for pid in pids]
     bench.hub.close()
-    wait_for(lambda: not any(each.is_running() and each.status() != "zombie" for each in processes))
+    wait_for(lambda: not any(map(is_alive, processes)))
 
 
 @pytest.mark.parametrize(

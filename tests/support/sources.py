@@ -2,6 +2,7 @@
 
 import msgspec
 import numpy as np
+import psutil
 
 from edge_agent.facts import Facts
 from edge_agent.signal import Block, Trouble
@@ -9,6 +10,13 @@ from edge_agent.sources.live.hub import SourceHub
 from edge_agent.sources.live.items import FileRead
 from edge_agent.sources.live.settings import SourceSettings
 from tests.support.broker import wait_for
+
+
+def is_alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 class Received(list):

@@ -89,12 +89,9 @@ def capture(wanted: str, least_channels: int, rate_hz: float) -> NoReturn:
         stream.start()
     except sounddevice.PortAudioError:
         fail(f"Audio input {wanted!r} cannot be opened at {rate_hz:g} Hz. Check that it is there, and `rate`")
-    opened = {"rate_hz": stream.samplerate, "channels": channels, "frames": frames}
+    opened = {"name": lasting_name(device["name"]), "plugin": not device["channels"], "channels": channels}
     out = sys.stdout.buffer
-    print(
-        json.dumps(opened | {"name": lasting_name(device["name"]), "plugin": not device["channels"]}),
-        flush=True,
-    )
+    print(json.dumps(opened | {"rate_hz": stream.samplerate, "frames": frames}), flush=True)
     count = 0
     with contextlib.suppress(sounddevice.PortAudioError, BrokenPipeError):
         while True:

@@ -37,7 +37,8 @@ class Subscriber:
 
     def receive(self, payload: bytes, retained: bool) -> None:
         # A retained message may be months old, and would make a dead sensor look alive.
-        if retained or not self._outlet.taps:
+        # An empty one only clears a retained one.
+        if retained or not payload or not self._outlet.taps:
             return
         try:
             message = self._decode(payload)
@@ -81,10 +82,8 @@ class Subscriber:
             self._outlet.gap(Gap())
 
     def _decode(self, payload: bytes) -> Message:
-        if not 0 < len(payload) <= MAX_MESSAGE_BYTES:
-            raise StethosError(
-                f"has {len(payload):,} bytes", f"Send from 1 to {MAX_MESSAGE_BYTES:,} at a time"
-            )
+        if len(payload) > MAX_MESSAGE_BYTES:
+            raise StethosError(f"has {len(payload):,} bytes", f"Send at most {MAX_MESSAGE_BYTES:,} at a time")
         if self._settings.format == "json":
             return decode_json(payload, self._settings, rows=self._outlet.taps[0].listener.rows)
         if len(payload) % self._raw.frame_bytes:

@@ -4,12 +4,12 @@ import os
 import select
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from edge_agent.errors import StethosError
-from edge_agent.signal import Gap
+from edge_agent.signal import Floats, Gap
 from edge_agent.sources.live.tap import Outlet
-from edge_agent.sources.live.wire import Decoder
+from edge_agent.sources.live.wire import BinaryDecoder, Decoder
 
 POLL_S = 0.25
 GATHER_S = 0.05
@@ -48,20 +48,22 @@ def pump(
     while not stop.is_set():
         ready = readable(descriptor, POLL_S)
         quiet_s = time.monotonic() - heard_s
+        if not ready and isinstance(decoder, BinaryDecoder):
+            forward(decoder, decoder.settle(), outlet)
         outlet.idle(quiet_s)
         if not ready:
             if quiet_s > max(outlet.silence_limit_s, start_up_s):
                 raise StethosError(f"{name} sends no data", "Check the sensor, its power and its connection")
             continue
         data = read(descriptor)
-        forward(decoder, data, outlet)
+        forward(decoder, decoder.decode(data), outlet)
         heard_s, start_up_s = time.monotonic(), 0.0
         if len(data) < SMALL_READ_BYTES:
             stop.wait(GATHER_S)  # waking for each line would cost more than scoring it
 
 
-def forward(decoder: Decoder, data: bytes, outlet: Outlet) -> None:
-    for item in decoder.decode(data):
+def forward(decoder: Decoder, items: Iterator[Floats | Gap], outlet: Outlet) -> None:
+    for item in items:
         if isinstance(item, Gap):
             outlet.gap(item)
         else:

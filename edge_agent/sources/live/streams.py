@@ -54,9 +54,8 @@ def read_udp(settings: UdpSource, outlet: Outlet, stop: threading.Event) -> None
             )
         return b"".join(datagrams)
 
-    with socket.socket(
-        socket.AF_INET6 if ":" in settings.host else socket.AF_INET, socket.SOCK_DGRAM
-    ) as listener:
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    with socket.socket(family, socket.SOCK_DGRAM) as listener:
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, RECEIVE_BUFFER_BYTES)
         try:
             listener.bind((settings.host, settings.port))
@@ -94,10 +93,8 @@ def _run_once(settings: CommandSource, outlet: Outlet, stop: threading.Event) ->
             if status != 0 or not outlet.interval_s:
                 raise StethosError(
                     f"{name} ended with status {status}: {child.last_words() or 'it gave no reason'}",
-                    "Try it by hand"
-                    if status
-                    else "Make it run for ever, or set `every` to run it at intervals",
+                    "Try it by hand" if status else "Make it run for ever, or set `every` to repeat it",
                 ) from None
-            if settings.format == "text":
-                forward(decoder, b"\n", outlet)
+            last = decoder.settle() if isinstance(decoder, BinaryDecoder) else decoder.decode(b"\n")
+            forward(decoder, last, outlet)
             outlet.gap(Gap())

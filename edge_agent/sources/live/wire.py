@@ -203,6 +203,12 @@ class BinaryDecoder:
         if bodies:
             yield self._samples.values(b"".join(bodies))
 
+    def settle(self) -> Iterator[Floats | Gap]:
+        """The last packet before a pause, which no next one will vouch for."""
+        if self._sync and len(self._rest) == self.packet_bytes:
+            yield from self.decode(self._sync)
+            self._rest = b""
+
     def _packets(self, data: bytes) -> Iterator[bytes | Gap]:
         """A packet counts once the next starts where it should, since a lost byte shifts the samples."""
         start, sync = 0, self._sync
