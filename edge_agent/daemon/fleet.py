@@ -26,6 +26,8 @@ from edge_agent.store.state import MachineRecord
 
 ALL_TAPES_BYTES = 64_000_000
 OVERLOAD_SHOWN_S = 60.0
+# Until then, metrics wait for a reading, so that each start does not publish empty ones.
+WARM_UP_S = 10.0
 
 
 class Fleet:
@@ -42,6 +44,7 @@ class Fleet:
         self._lanes: dict[str, tuple[Lane, object]] = {}
         self._metrics_due_s: dict[str, float] = {}
         self._overloaded_until_s = 0.0
+        self._warmed_up_s = time.monotonic() + WARM_UP_S
 
     @property
     def trouble(self) -> str | None:
@@ -169,10 +172,11 @@ class Fleet:
         courier, now_s = self.ledger.courier, time.monotonic()
         if courier is None or not courier.link.connected:
             return
-        period_s = courier.metrics_every_s
+        period_s, warmed_up = courier.metrics_every_s, now_s > self._warmed_up_s
         for place, (name, machine) in enumerate(self.machines.items()):
-            has_news = machine.reading or not machine.sensor_works
-            if has_news and now_s >= self._metrics_due_s.get(name, 0.0):
+            if (warmed_up or machine.reading or machine.trouble) and now_s >= self._metrics_due_s.get(
+                name, 0.0
+            ):
                 offset_s = period_s * place / len(self.machines)
                 self._metrics_due_s[name] = now_s + period_s - (now_s - offset_s) % period_s
                 courier.show_metrics(views.summary(machine), time_s)

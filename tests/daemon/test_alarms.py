@@ -1,13 +1,13 @@
 """From a sensor's samples to a subscriber, and what people then do with an alarm."""
 
 import sqlite3
-import time
 
 import pytest
 from jinja2 import Template
 
 from edge_agent.control import Acknowledge, LabelAlarm, Shelve, UnknownError, Unshelve
 from edge_agent.errors import StethosError
+from edge_agent.store.state import StateStore
 from tests.support.agent import burst_machine, hum, learn_hum, write_wav
 from tests.support.broker import wait_for
 
@@ -167,17 +167,17 @@ def test_the_plant_can_say_that_a_machine_is_stopped_but_not_for_ever(plant, mod
         assert (plant.control.machine("pump").rpm, plant.summary().state) == (rpm, state)
         assert (plant.summary().score is None) == (state == "stopped")
 
-    plant.reload({"pump": machine | {"running_from": {"topic": "plc/on", "valid_for_s": 0.01}}})
+    plant.reload({"pump": machine | {"running_from": {"topic": "plc/on", "valid_for_s": 1e-9}}})
     plant.broker.publish("plc/on", "OFF")
-    time.sleep(0.02)
     plant.raise_fault()
 
 
 def test_each_file_of_a_folder_is_scored_once_across_restarts(plant, model):
     write_wav(plant.folder / "inbox/first.wav", hum(3))
     plant.start({"pump": {"source": {"kind": "folder", "path": "inbox"}, "model": model}})
-    wait_for(lambda: plant.summary().state == "normal")
-    time.sleep(0.1)
+    wait_for(
+        lambda: StateStore(plant.folder / "state", read_only=True).database.read("SELECT 1 FROM files_read")
+    )
     plant.stop()
     write_wav(plant.folder / "inbox/second.wav", hum(5, seed=1))
     plant.start()
