@@ -1,13 +1,18 @@
 """`stethos learn`."""
 
+from pathlib import Path
+
 from edge_agent.cli.options import Features, Out, Recordings, with_facts
 from edge_agent.cli.progress import counting
 from edge_agent.dsp.frontend import Spacing
+from edge_agent.errors import StethosError
 from edge_agent.facts import Facts
 from edge_agent.model.bundle import check_destination
 from edge_agent.model.learning import learn_and_save
+from edge_agent.monitor.reference import NORMAL, STOPPED
 from edge_agent.offline.extraction import extract_features
 from edge_agent.offline.summary import summarise_model
+from edge_agent.sources.dataset import label_of
 from edge_agent.sources.recordings import find_recordings
 
 
@@ -16,8 +21,23 @@ def learn(recordings: Recordings, out: Out, features: Features = Spacing.MEL, *,
     """Fit a model to recordings of a healthy machine. Include every speed and load that it runs at."""
     check_destination(out)
     paths = find_recordings(recordings)
+    for folder in filter(Path.is_dir, map(Path, recordings)):
+        _refuse_labelled_faults(folder, [Path(path) for path in paths if Path(path).is_relative_to(folder)])
     with counting("Reading", len(paths)) as advance:
         healthy = extract_features(paths, facts, spacing=features, on_recording=advance)
     model = learn_and_save(healthy, out)
     print(f"Learned {out} from {healthy.window_count} windows of {len(paths)} recording(s).")
     print(summarise_model(model))
+
+
+def _refuse_labelled_faults(folder: Path, paths: list[Path]) -> None:
+    """A whole dataset given by mistake would teach the model that its faults are healthy."""
+    labels = {label_of(path.relative_to(folder).parts[0]) for path in paths if path.parent != folder}
+    faults = sorted(labels - {NORMAL, STOPPED}) if NORMAL in labels else []
+    if any("anomaly" in path.stem.split("_") for path in paths):
+        faults = ["anomaly"]
+    if faults:
+        raise StethosError(
+            f"{folder} also holds recordings labelled {faults[0]}, which would be learned as healthy",
+            "Give `learn` the healthy recordings alone, or give this folder to `stethos train`",
+        )

@@ -32,6 +32,14 @@ def folder(tmp_path_factory):
     for name, samples in recordings.items():
         soundfile.write(folder / f"{name}.wav", samples, RATE_HZ, "FLOAT")
     soundfile.write(folder / "slow.wav", running(5), RATE_HZ // 2)
+    for name in (
+        "set/Healthy/1.wav",
+        "set/ball/1.wav",
+        "dcase/normal_id_00_1.wav",
+        "dcase/anomaly_id_00_1.wav",
+    ):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        soundfile.write(folder / name, running(1), RATE_HZ)
     stethos("learn", "learn.wav", "--out", "pump-7", cwd=folder)
     return folder
 
@@ -112,6 +120,8 @@ def test_the_fft_spectrum_can_be_chosen(tmp_path):
         (f"replay healthy.wav --broker 127.0.0.1:{free_port()}", "127.0.0.1"),
         ("learn short.wav --out pump-7", "at least 16"),
         ("learn learn.wav nan.wav --out pump-7", "nan.wav: channel 1 holds samples that are NaN"),
+        ("learn set --out pump-7", "labelled ball"),
+        ("learn dcase --out pump-7", "labelled anomaly"),
         ("learn flat.wav --out pump-7", "flat line"),
         ("learn learn.wav stereo.wav --out pump-7", "stereo.wav"),
     ],
