@@ -25,3 +25,8 @@ class StethosError(Exception):
             if subject in error.cause:
                 raise
             raise StethosError(f"{subject}: {error.cause}", error.repair) from error
+
+
+def encodable(text: str) -> str:
+    """A file's name need not be UTF-8, but JSON must be."""
+    return text.encode(errors="replace").decode()

@@ -1,5 +1,6 @@
 """The entry point. Only the chosen command is imported, so each starts as fast as it can."""
 
+import io
 import os
 import pkgutil
 import sys
@@ -36,6 +37,8 @@ TRAINER_PACKAGES = {"torch", "sklearn", "imblearn", "threadpoolctl", "matplotlib
 def main() -> None:
     # Idle BLAS threads spin and would cost a whole core. This must precede numpy's import.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         _app(chosen=sys.argv[1] if len(sys.argv) > 1 else None)(prog_name="stethos")
     except StethosError as error:

@@ -61,7 +61,7 @@ def replay(
     if not json:
         print(f"Replayed {len(paths)} recording(s). The machine ended as {player.pipeline.state}.")
     if report:
-        report.write_text(page.page(name, paths), encoding="utf-8")
+        report.write_text(page.page(name, paths), encoding="utf-8", errors="replace")
 
 
 def _name_for(model: str | None) -> str:

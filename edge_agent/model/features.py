@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge_agent.dsp.frontend import FrontEnd
-from edge_agent.errors import StethosError
+from edge_agent.errors import StethosError, encodable
 from edge_agent.facts import NOT_TOLD, Facts
 from edge_agent.monitor.reference import EnvelopeBaseline
 from edge_agent.signal import Floats
@@ -69,7 +69,7 @@ class FeatureSet:
         return self.select(np.arange(self.window_count) % step == 0)
 
     def save(self, path: str | Path) -> None:
-        sizes = [(Path(recording.name).name, len(recording.features)) for recording in self.recordings]
+        sizes = [(encodable(Path(each.name).name), len(each.features)) for each in self.recordings]
         header = _Header(FORMAT_VERSION, self.front_end, self.facts, self.envelope, sizes)
         with Path(path).open("wb") as file:
             np.savez(

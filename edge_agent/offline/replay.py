@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 import msgspec
 
 from edge_agent.dsp.health import Symptom
-from edge_agent.errors import StethosError
+from edge_agent.errors import StethosError, encodable
 from edge_agent.facts import NOT_TOLD, Facts
 from edge_agent.model.bundle import Model
 from edge_agent.model.scoring import MAX_SCORE
@@ -83,8 +83,9 @@ class Replay:
         remembered = self._model.manifest.facts if self._model else NOT_TOLD
         rows = bool(self._model and self._model.rows)
         for recording, items in timeline(paths, self._facts, remembered=remembered, rows=rows):
+            self.pipeline.set_plant_state(None, recording.rpm)
             with StethosError.about(recording.path):
-                yield from self._play(recording.path, items)
+                yield from self._play(encodable(recording.path), items)
 
     def _play(self, path: str, items: Iterable[Block | Gap]) -> Iterator[Event | RecordingResult]:
         tally, flat_spans = Tally(), 0
@@ -99,7 +100,7 @@ class Replay:
                 tally.add(reading.label, reading.score, reading.velocity_mm_s)
                 self.on_reading(reading)
             for event in events:
-                yield msgspec.structs.replace(event, replay=True)
+                yield msgspec.structs.replace(event, recording=path, replay=True)
         yield self._result(path, tally, flat_spans)
 
     def _result(self, path: str, tally: Tally, flat_spans: int) -> RecordingResult:

@@ -1,5 +1,7 @@
 """`learn` and `replay` as a user calls them, on simulated recordings."""
 
+import os
+import shutil
 import subprocess
 import sys
 
@@ -96,6 +98,13 @@ def test_a_broker_hears_replayed_events_and_retains_nothing(tmp_path):
         broker.publish("marker", "after any retained message")
         late.wait_for("marker")
         assert [message.topic for message in late.messages] == ["marker"]
+
+
+def test_a_file_name_need_not_be_utf_8(tmp_path):
+    odd = shutil.copy("learn.wav", tmp_path / os.fsdecode(b"caf\xe9.wav"))
+    stethos("learn", odd, "--out", tmp_path / "model")
+    (result,), _ = replay(odd, "--report", tmp_path / "report.html")
+    assert result["recording"].endswith("caf?.wav")
 
 
 def test_the_fft_spectrum_can_be_chosen(tmp_path):
