@@ -8,13 +8,15 @@ import typer
 from edge_agent.cli.options import Features, Out, with_facts
 from edge_agent.cli.progress import counting
 from edge_agent.dsp.frontend import Spacing
+from edge_agent.errors import StethosError
 from edge_agent.facts import Facts
-from edge_agent.model.bundle import check_destination
+from edge_agent.model.bundle import MANIFEST, REPORT, check_destination
 from edge_agent.offline.summary import summarise_model
-from edge_agent.sources.dataset import find_dataset, read_labelled_table
+from edge_agent.sources.dataset import Labelled, find_dataset, read_labelled_table
 from edge_agent.sources.yaml_file import load_yaml
 from training.examples import Examples, from_recordings, from_table
 from training.recipe import Recipe
+from training.report import findings, headlines, render_report
 from training.trainer import fit
 
 
@@ -35,19 +37,47 @@ def train(
 ) -> None:
     """Fit a model that names the faults in a labelled dataset, and alarms on any other."""
     chosen = load_yaml(recipe, Recipe) if recipe else Recipe()
-
-    def save(examples: Examples, folder: Path) -> None:
-        model = fit(examples, chosen, seed, lambda step: typer.echo(step, err=True))
-        print(f"Trained {folder}.\n{summarise_model(model.save(folder, examples.healthy, None))}")
-
     if label:
         check_destination(out)
-        save(from_table(read_labelled_table(dataset, label, facts), dataset), Path(out))
+        _train(from_table(read_labelled_table(dataset, label, facts), dataset), chosen, seed, Path(out))
         return
-    recordings = find_dataset(dataset)
-    for machine in dict.fromkeys(each.machine for each in recordings):
-        own = [each for each in recordings if each.machine == machine]
+    machines: dict[str, list[Labelled]] = {}
+    for each in find_dataset(dataset):
+        machines.setdefault(each.machine, []).append(each)
+    _check_destinations(out, list(machines))
+    # Every machine is read first, so that a flaw in the last one leaves no mix of old and new models.
+    examples = {machine: _read(machine or dataset, own, facts, features) for machine, own in machines.items()}
+    for machine, own in examples.items():
+        _train(own, chosen, seed, Path(out, machine))
+
+
+def _check_destinations(out: str, machines: list[str]) -> None:
+    if len(machines) > 1 and Path(out, MANIFEST).exists():
+        raise StethosError(
+            f"{out} is one model, and the dataset holds {len(machines)} machines, which need one each",
+            "Give --out a new folder",
+        )
+    for machine in machines:
         check_destination(Path(out, machine))
-        with counting("Reading", len(own)) as advance:
-            examples = from_recordings(own, facts, features, advance)
-        save(examples, Path(out, machine))
+
+
+def _read(subject: str, recordings: list[Labelled], facts: Facts, spacing: Spacing) -> Examples:
+    with counting(f"Reading {subject}", len(recordings)) as advance, StethosError.about(subject):
+        return from_recordings(recordings, facts, spacing, advance)
+
+
+def _train(examples: Examples, recipe: Recipe, seed: int, folder: Path) -> None:
+    trained = fit(examples, recipe, seed, _announce)
+    _announce("Writing the report")
+    report = render_report(trained, folder.resolve().name, seed)
+    model = trained.model.save(folder, examples.healthy, trained.rehearsal, {REPORT: report.encode()})
+    counts = ", ".join(f"{own.window_count} {label}" for label, own in examples.by_label.items())
+    print(f"Trained {folder} on {'rows' if examples.is_table else 'windows'}: {counts}.")
+    print(summarise_model(model))
+    print("  held out  ", ", ".join(f"{share} {caption}" for caption, share in headlines(trained).items()))
+    print(*(finding.text for finding in findings(trained)), sep="\n")
+    print(f"The report is {folder / REPORT}")
+
+
+def _announce(step: str) -> None:
+    typer.echo(f"{step}...", err=True)

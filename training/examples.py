@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -46,25 +47,23 @@ class Examples:
     def faults(self) -> tuple[str, ...]:
         return tuple(self.by_label)[1:]
 
-    @property
+    @cached_property
     def X(self) -> Floats:
         return np.concatenate([each.features for each in self.by_label.values()])
 
-    @property
+    @cached_property
     def y(self) -> Ints:
         return np.repeat(
             np.arange(len(self.by_label)), [each.window_count for each in self.by_label.values()]
         )
 
-    def thinned(self, most_per_label: int) -> "Examples":
-        """Evenly through time, so that every mode keeps its share."""
-        masks = [
-            np.arange(each.window_count) % -(-each.window_count // most_per_label) == 0
-            for each in self.by_label.values()
-        ]
-        kept = {
-            label: self.by_label[label].select(mask) for label, mask in zip(self.by_label, masks, strict=True)
-        }
+    def thinned(self, most: int) -> "Examples":
+        """At most this many healthy windows and as many of faults, evenly through time."""
+        kept, masks = {}, []
+        for label, own in self.by_label.items():
+            allowed = most if label == NORMAL else most // len(self.faults)
+            masks.append(np.arange(own.window_count) % -(-own.window_count // allowed) == 0)
+            kept[label] = own.select(masks[-1])
         return replace(self, by_label=kept, groups=self.groups[np.concatenate(masks)])
 
 
@@ -72,9 +71,9 @@ def from_recordings(
     dataset: list[Labelled], facts: Facts, spacing: Spacing, on_recording: Callable[[], None] = lambda: None
 ) -> Examples:
     """One machine's recordings. The front end is designed on the healthy ones."""
-    distinct = list({(each.group, each.label): each for each in reversed(dataset)}.values())[::-1]
-    notes = [f"Copies of {len(dataset) - len(distinct)} recording(s) count once."] * (distinct != dataset)
-    paths = {label: [each.path for each in distinct if each.label == label] for label in _labels(dataset)}
+    distinct, notes = _to_train_on(dataset)
+    labels = _ordered({each.label for each in distinct})
+    paths = {label: [each.path for each in distinct if each.label == label] for label in labels}
     stored = next((FeatureSet.load(each.path) for each in distinct if each.path.endswith(SUFFIX)), None)
     facts = facts.over(stored.facts) if stored else facts
     healthy = extract_features(
@@ -107,9 +106,8 @@ def from_recordings(
 
 def from_table(table: LabelledTable, name: str) -> Examples:
     front_end = TableFrontEnd(channels=table.stream.channels)
-    times_s = table.times_s
-    if times_s is None:
-        times_s = np.arange(len(table.labels)) * (table.facts.every or 1.0)
+    counted_s = np.arange(len(table.labels), dtype=np.float64) * (table.facts.every or 1.0)
+    times_s = counted_s if table.times_s is None else table.times_s
     whole, labels = FeatureRecording(name, table.values, times_s), np.array(table.labels)
     by_label = {
         label: FeatureSet(front_end, [whole.part(labels == label)], table.facts)
@@ -127,8 +125,23 @@ def from_table(table: LabelledTable, name: str) -> Examples:
     )
 
 
-def _labels(dataset: list[Labelled]) -> list[str]:
-    return _ordered({each.label for each in dataset})
+def _to_train_on(dataset: list[Labelled]) -> tuple[list[Labelled], list[str]]:
+    """Without copies, and without the dataset's own test split if it has both splits. The notes say so."""
+    notes = []
+    healthy_splits = {each.split == "test" for each in dataset if each.label == NORMAL}
+    if healthy_splits == {True, False}:
+        tested = {each.group for each in dataset if each.split == "test"}
+        rest = [each for each in dataset if each.group not in tested]
+        notes.append(f"Kept the test split, {len(dataset) - len(rest)} recording(s), for `stethos evaluate`.")
+        dataset = rest
+    distinct: dict[tuple[int, str], Labelled] = {}
+    for each in dataset:
+        distinct.setdefault((each.group, each.label), each)
+    if copies := len(dataset) - len(distinct):
+        notes.append(f"Left out {copies} recording(s) that repeat another's samples.")
+    if disputed := len(distinct) - len({group for group, _ in distinct}):
+        notes.append(f"{disputed} recording(s) stand under two labels. One of them is wrong.")
+    return list(distinct.values()), notes
 
 
 def _ordered(labels: set[str]) -> list[str]:

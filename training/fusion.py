@@ -1,45 +1,133 @@
-"""Joins the baseline, HDM and the classifier into one score and one label."""
+"""Joins the baseline, HDM and the classifier into one score and one label, in one ONNX graph.
+
+*Novelty* comes from healthy data alone. A known fault makes a *claim*, which is the weakest of its witnesses.
+Both are 1 at their limit, and the score is the larger, so fault data can only ever raise a score.
+"""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from edge_agent.dsp.frontend import TableFrontEnd
-from edge_agent.model.baseline import Baseline
+from edge_agent.model.baseline import Baseline, healthy_limit
 from edge_agent.model.bundle import Model
 from edge_agent.model.features import FeatureSet
 from edge_agent.model.graph import Graph
+from training.branching import add_if
 from training.classifiers import Classifier
-from training.hdm import Hdm
+from training.hdm import Hdm, Reconstruction
+from training.roundtrip.arrays import Floats, Ints
+from training.speeds import SpeedRange
+
+# The healthy VAE may take this much off the baseline's score, where it recognises the departure.
+MOST_RELIEF = 0.15
+# The share of a window that a fault's VAE may miss. A fault seldom comes back exactly as it was recorded.
+MISSED_RANGE = (0.08, 0.75)
+# Columns have long tails, so a table's rows get more room: from healthy, and from a fault's examples.
+TABLE_QUANTILE, MAX_TABLE_LIMIT = 0.99, 3.0
+TABLE_ERROR_FACTOR = 25.0
+# Odds span decades. This power brings them to the scale of the other scores.
+ODDS_POWER = 0.25
+MIN_PROBABILITY = 1e-3
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Set on real windows that the baseline and the VAEs had not seen."""
+
+    healthy_missed: float  # the share that the healthy VAE misses of a usual healthy window
+    novelty: float
+    faults: Floats  # of each fault's VAE: the share that it may miss, or for a table its error
+
+    @classmethod
+    def fit(cls, baseline_scores: Floats, held_out: Reconstruction, y: Ints, *, is_table: bool) -> Self:
+        healthy_missed = max(float(np.median(held_out.missed[y == 0, 0])), 1e-3)
+        faults = range(1, held_out.errors.shape[1])
+        if is_table:
+            tail = np.quantile(baseline_scores[y == 0], TABLE_QUANTILE, method="lower")
+            errors = [held_out.errors[y == k, k].max() if k in y else np.inf for k in faults]
+            return cls(
+                healthy_missed,
+                float(np.clip(tail, 1.0, MAX_TABLE_LIMIT)),
+                TABLE_ERROR_FACTOR * np.maximum(errors, 1.0),
+            )
+        # A fault's recordings may hold healthy moments, which say nothing of how the fault varies.
+        shares = [held_out.missed[(y == k) & (held_out.fault_scores[:, k - 1] > 0.5), k] for k in faults]
+        limits = [healthy_limit(own) if len(own) > 1 else 1.0 for own in shares]
+        return cls(healthy_missed, 1.0, np.clip(limits, *MISSED_RANGE))
 
 
 @dataclass(frozen=True)
 class Fusion:
+    healthy: FeatureSet
     baseline: Baseline
+    speeds: SpeedRange | None
     hdm: Hdm
-    error_limit: float
+    limits: Limits
+    faults: tuple[str, ...]
     classifier: Classifier | None
-    threshold: float
+    threshold: float  # the classifier's, on the probability of any fault
 
-    def model(self, healthy: FeatureSet, faults: tuple[str, ...]) -> Model:
-        graph = Graph(healthy.front_end.feature_count)
-        op = graph.op
+    def model(self, method: str) -> Model:
+        front_end = self.healthy.front_end
+        graph = Graph(front_end.feature_count)
         outputs = self.baseline.add_to(graph)._asdict()
-        errors, energy = self.hdm.add_to(graph)
-        own = op("Gather", errors, 0, axis=1)
-        vae = op("Sqrt", op("Div", own, self.error_limit))
-        outputs["score"] = op("Min", outputs["score"], op("Sqrt", op("Mul", outputs["score"], vae)))
-        if self.classifier:
-            p = self.classifier.add_to(graph, graph.features)
-            rest = np.arange(1, len(faults) + 1)
-            best = op("ArgMax", op("Gather", p, rest, axis=1), axis=1)
-            claim = op("Div", op("Sub", 1.0, op("Gather", p, 0, axis=1)), self.threshold)
-            if not isinstance(healthy.front_end, TableFrontEnd):
-                error = op("GatherElements", op("Gather", errors, rest, axis=1), best, axis=1)
-                rival = op("Min", op("Gather", errors, [0], axis=1), op("Mul", energy, 0.5))
-                claim = op("Min", claim, op("Squeeze", op("Div", rival, op("Add", error, 1e-6)), [1]))
-            outputs["score"] = op("Max", outputs["score"], claim)
-            outputs["fault"] = op("Where", op("Greater", claim, 1.0), op("Squeeze", best, [1]), -1)
-        serialized = graph.serialize(outputs, self.baseline.metadata(healthy.envelope))
-        method = "HDM and classifier" if faults else "healthy VAE"
-        return Model.build(serialized, healthy.front_end, healthy.facts, method=method, faults=faults)
+        errors, energies = self.hdm.add_to(graph, outputs["deviation"])
+        missed = graph.op("Div", errors, energies)
+        outputs["score"] = novelty = self._novelty(graph, outputs["score"], missed)
+        if self.faults and isinstance(front_end, TableFrontEnd):
+            outputs["score"], outputs["fault"] = self._diagnose_rows(graph, novelty, errors)
+        elif self.faults:
+            outputs["score"], outputs["fault"] = self._diagnose_windows(graph, novelty, missed)
+        serialized = graph.serialize(outputs, self.baseline.metadata(self.healthy.envelope))
+        return Model.build(serialized, front_end, self.healthy.facts, method=method, faults=self.faults)
+
+    def _novelty(self, graph: Graph, baseline_score: str, missed: str) -> str:
+        """Never above the baseline's score, so drift alarms no sooner than with `learn`."""
+        op, usual = graph.op, self.limits.healthy_missed
+        held = op("Clip", op("Gather", missed, 0), usual * (1 - MOST_RELIEF) ** 4, usual)
+        relief = op("Mul", op("Pow", held, 0.25), usual**-0.25 / self.limits.novelty)
+        novelty = op("Mul", baseline_score, relief)
+        return op("Min", novelty, self.speeds.add_to(graph)) if self.speeds else novelty
+
+    def _diagnose_windows(self, graph: Graph, novelty: str, missed: str) -> list[str]:
+        op = graph.op
+        best_vae = op("ArgMin", missed, axis=0, keepdims=0)
+
+        def diagnose() -> list[str]:
+            fault, by_classifier = self._classify(graph)
+            own = _of_fault(graph, missed, fault)
+            # Twice eq. 2, or nothing where the healthy VAE does better: just as if this branch had not run.
+            by_exclusion = op("ThresholdedRelu", op("Add", op("Sub", op("Gather", missed, 0), own), 1.0))
+            by_likeness = op("Div", op("Gather", self.limits.faults, fault), own)
+            return _answer(graph, novelty, fault, op("Min", by_classifier, by_exclusion, by_likeness))
+
+        any_suspect = op("Greater", op("ReduceMax", best_vae), 0)
+        return add_if(graph, any_suspect, diagnose, lambda: [novelty, op("Sub", best_vae, 1)])
+
+    def _diagnose_rows(self, graph: Graph, novelty: str, errors: str) -> list[str]:
+        """A table's classes overlap, so the classifier decides, and the VAE only turns strangers away."""
+        op = graph.op
+        fault, by_classifier = self._classify(graph)
+        by_likeness = op("Div", op("Gather", self.limits.faults, fault), _of_fault(graph, errors, fault))
+        return _answer(graph, novelty, fault, op("Min", by_classifier, by_likeness))
+
+    def _classify(self, graph: Graph) -> tuple[str, str]:
+        """The likeliest fault, and the odds of any fault against those at the threshold."""
+        assert self.classifier is not None
+        op, probabilities = graph.op, self.classifier.add_to(graph, graph.features)
+        of_faults = op("Gather", probabilities, np.arange(len(self.faults)) + 1, axis=1)
+        healthy = op("Gather", probabilities, 0, axis=1)
+        odds = op("Div", op("Sub", 1.0, healthy), op("Add", healthy, MIN_PROBABILITY))
+        limit = self.threshold / (1 - self.threshold + MIN_PROBABILITY)
+        return op("ArgMax", of_faults, axis=1, keepdims=0), op("Pow", op("Div", odds, limit), ODDS_POWER)
+
+
+def _of_fault(graph: Graph, by_vae: str, fault: str) -> str:
+    """From [vae, row], each row's value for the VAE of its own `fault`."""
+    return graph.op("Gather", graph.op("GatherElements", by_vae, graph.op("Add", fault, [[1]])), 0)
+
+
+def _answer(graph: Graph, novelty: str, fault: str, claim: str) -> list[str]:
+    return [graph.op("Max", novelty, claim), graph.op("Where", graph.op("Greater", claim, 1.0), fault, -1)]

@@ -32,7 +32,7 @@ class Vae:
 
 
 def fit_vaes(
-    sets: Sequence[Floats], rngs: Sequence[np.random.Generator], *, hidden: int, latent: int, iterations: int
+    sets: Sequence[Floats], rngs: Sequence[np.random.Generator], hidden: int, latent: int, iterations: int
 ) -> list[Vae]:
     """One for each [row, feature] set, whose noise is about 1. It depends on its own set and `rng` alone."""
     if not sets:
