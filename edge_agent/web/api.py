@@ -1,9 +1,11 @@
 """The HTTP API, over the agent's `Control`. Plain functions run on worker threads, so they may wait."""
 
+import sqlite3
 from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
+import soundfile
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect, Request
@@ -47,7 +49,13 @@ def build_app(control: Control) -> Starlette:
             Route(f"{MACHINE}/command", _command, methods=["POST"]),
             Mount("/", StaticFiles(directory=STATIC, html=True)),
         ],
-        exception_handlers={StethosError: _refuse, ClientDisconnect: _drop},
+        exception_handlers={
+            StethosError: _refuse,
+            ClientDisconnect: _drop,
+            OSError: _blame_disk,
+            sqlite3.Error: _blame_disk,
+            soundfile.SoundFileError: _blame_disk,
+        },
     )
     app.state.control = control
     return app
@@ -131,6 +139,11 @@ async def _body(request: Request) -> bytes:
 async def _refuse(_: Request, error: Exception) -> Response:
     assert isinstance(error, StethosError)
     return refusal(error, STATUSES.get(type(error), 400))
+
+
+async def _blame_disk(_: Request, error: Exception) -> Response:
+    """The page asks again each second, so a traceback would flood the log."""
+    return refusal(StethosError(f"The state folder cannot be read: {error}", "Check its disk"), 500)
 
 
 async def _drop(*_: object) -> Response:

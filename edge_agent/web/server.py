@@ -6,13 +6,16 @@ import logging
 import os
 import socket
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
 from pathlib import Path
+from typing import cast
 
 import uvicorn
 from starlette.types import ASGIApp
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from edge_agent.config import WebSettings, read_secret
 from edge_agent.control import Control
@@ -23,7 +26,7 @@ from edge_agent.web.sockets import SOCKET_NAME, open_command_socket, open_port
 
 RETRY_S = 2.0
 CLOSE_WITHIN_S = 0.9
-MAX_CONNECTIONS = 200
+MAX_CONNECTIONS = 128
 
 log = logging.getLogger(__name__)
 
@@ -51,9 +54,9 @@ class WebServer:
         if self._closing.done():
             return
         self._closing.set_result(None)
-        self._thread.join(CLOSE_WITHIN_S)
         with contextlib.suppress(OSError):
             (self._state_dir / SOCKET_NAME).unlink()
+        self._thread.join(CLOSE_WITHIN_S)
 
     async def _run(self) -> None:
         closing = asyncio.wrap_future(self._closing)
@@ -116,11 +119,25 @@ class _Door:
         return opened
 
 
+class _Connection(H11Protocol):
+    """uvicorn keeps a silent visitor for ever, and enough of those would use up the sensors' file handles."""
+
+    opened_s = 0.0
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        self.opened_s = time.monotonic()
+        super().connection_made(transport)
+        if len(self.connections) > MAX_CONNECTIONS:
+            oldest = min(cast(set[_Connection], self.connections), key=lambda each: each.opened_s)
+            self.connections.remove(oldest)
+            oldest.transport.abort()
+
+
 class _Uvicorn(uvicorn.Server):
     def __init__(self, app: ASGIApp, closing: asyncio.Future[None]) -> None:
         config = uvicorn.Config(
             app,
-            http="h11",
+            http=_Connection,
             ws="none",
             lifespan="off",
             proxy_headers=False,
@@ -128,7 +145,7 @@ class _Uvicorn(uvicorn.Server):
             # A scanner's malformed requests are warnings, and would fill the journal.
             log_level=logging.ERROR,
             access_log=False,
-            limit_concurrency=MAX_CONNECTIONS,
+            backlog=MAX_CONNECTIONS,
         )
         super().__init__(config)
         self._closing = closing

@@ -1,6 +1,8 @@
 """The page in a real Chromium, against a real agent."""
 
 import signal
+import sqlite3
+from contextlib import closing
 
 import pytest
 import soundfile
@@ -74,6 +76,8 @@ def test_an_alarm_arrives_and_is_examined_acknowledged_and_labelled(tmp_path, mo
         for chart in ("Score", "Velocity", "Spectrum", "Spectrogram", "Envelope spectrum"):
             expect(page.get_by_role("img", name=chart, exact=True)).to_be_visible()
         expect(page.get_by_role("img", name="Envelope spectrum")).to_contain_text("outer race")
+        page.get_by_role("img", name="Spectrum", exact=True).hover()
+        expect(page.get_by_text("dB against baseline")).to_be_visible()
 
         episode = page.locator(".episode")
         episode.locator("summary").click()
@@ -105,25 +109,36 @@ def test_an_alarm_arrives_and_is_examined_acknowledged_and_labelled(tmp_path, mo
         expect(episode.locator(".tag.label")).to_have_text("loose foot")
 
 
-@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGSTOP], ids=["dead", "frozen"])
-def test_nothing_stays_green_when_the_agent_is_lost(tmp_path, model, visit, how):
+def test_nothing_stays_green_when_the_agent_freezes_or_dies(tmp_path, model, visit):
     site = Site(tmp_path, {"pump": {"model": model}}, web={"port": free_port()})
     with RunningAgent(site.config) as agent:
         site.record()
         pages = [visit(page_url(agent) + view) for view in ("", "#machine=pump")]
-        for page in pages:
-            expect(page.locator(".badge")).to_have_text("normal")
 
-        agent.process.send_signal(how)
-        for page in pages:
-            expect(page.get_by_role("alert")).to_contain_text("No answer from the agent")
-            expect(page.locator(".badge")).to_have_text("unknown")
-            expect(page.locator("[data-state=normal]")).to_have_count(0)
+        def expect_all(state):
+            for page in pages:
+                expect(page.locator(".badge")).to_have_text(state)
+                expect(page.get_by_text("No answer from the agent")).to_have_count(int(state == "unknown"))
+                expect(page.locator("[data-state=normal]").first).to_have_count(int(state == "normal"))
 
+        expect_all("normal")
+        agent.process.send_signal(signal.SIGSTOP)
+        expect_all("unknown")
+        agent.process.send_signal(signal.SIGCONT)
+        expect_all("normal")
         agent.stop(signal.SIGKILL)
-        agent.start()
-        for page in pages:
-            expect(page.get_by_role("alert")).to_have_count(0)
+        expect_all("unknown")
+
+
+def test_a_history_that_cannot_be_read_does_not_hide_the_alarms(start, visit):
+    site = start()
+    site.raise_fault()
+    assert site.agent.control.history("pump")
+    with closing(sqlite3.connect(site.folder / "state/history.db")) as database:
+        database.execute("DROP TABLE points")
+    page = visit(f"{site.url}#machine=pump")
+    expect(page.get_by_text("The state folder cannot be read")).to_be_visible()
+    expect(page.get_by_role("button", name="Acknowledge")).to_be_visible()
 
 
 def test_a_dead_sensor_and_a_stopped_machine_do_not_look_healthy(start, model, visit):

@@ -3,6 +3,7 @@ import io
 import socket
 import stat
 import threading
+from contextlib import ExitStack
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from edge_agent.daemon import desk
 from edge_agent.web import serve
 from edge_agent.web.client import NotRunningError
 from edge_agent.web.exports import LISTENING_PEAK, LISTENING_RATE_HZ, audible
+from edge_agent.web.server import MAX_CONNECTIONS
 from tests.support.agent import RATE_HZ
 from tests.support.broker import free_port, wait_for
 from tests.support.web import fetch
@@ -54,6 +56,18 @@ def test_closing_frees_the_port_and_the_socket_despite_an_idle_visitor(start):
         site.agent.web = serve(site.agent.control, config.web, config.state_dir)
     assert fetch(wait_for(lambda: site.agent.web.url), "/health").status == 200
     assert site.client.status().machines == 1
+
+
+def test_silent_visitors_neither_pile_up_nor_lock_others_out(start):
+    port = free_port()
+    site = start(web={"port": port})
+    with ExitStack() as opened:
+        first, *_ = [
+            opened.enter_context(socket.create_connection(("127.0.0.1", port), timeout=60))
+            for _ in range(MAX_CONNECTIONS + 1)
+        ]
+        assert first.recv(1) == b""
+        assert fetch(site.url, "/health").status == 200
 
 
 def test_health_and_metrics_fail_while_the_scoring_loop_is_stuck(start, monkeypatch):

@@ -3,7 +3,7 @@
 const PATIENCE_MS = 15_000;
 let clockOffsetS = 0;
 
-/** The agent answered, and said no. */
+/** The agent is alive, and said no. */
 export class Refusal extends Error {}
 
 export function machinePath(name, rest = "") {
@@ -35,7 +35,7 @@ async function call(path, options) {
   followClock(response.headers.get("Date"));
   if (response.ok) return response;
   const { cause, repair } = await response.json();
-  throw new (response.status < 500 ? Refusal : Error)(`${cause}. ${repair}.`);
+  throw new (response.status === 503 ? Error : Refusal)(`${cause}. ${repair}.`);
 }
 
 function followClock(date) {

@@ -1,7 +1,12 @@
 // Numbers and times, as people read them.
 
 export const NOTHING = "–";
-const UNITS = [["d", 86_400], ["h", 3600], ["min", 60], ["s", 1]];
+const UNITS = [
+  ["d", 86_400],
+  ["h", 3600],
+  ["min", 60],
+  ["s", 1],
+];
 const DATE_TIME = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
 
 export function number(value) {
@@ -15,7 +20,9 @@ export function decibels(change) {
 }
 
 export function hertz(frequencyHz) {
-  return frequencyHz >= 1000 ? `${+(frequencyHz / 1000).toPrecision(3)} kHz` : `${+frequencyHz.toFixed(1)} Hz`;
+  return frequencyHz >= 1000
+    ? `${+(frequencyHz / 1000).toPrecision(3)} kHz`
+    : `${+frequencyHz.toFixed(1)} Hz`;
 }
 
 export function duration(seconds) {

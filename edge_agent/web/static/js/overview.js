@@ -34,7 +34,11 @@ export class Overview {
       h("div.toolbar", h("h1", "Machines"), h("div.counts", !lost && this.counts()), this.filterBox()),
       h(
         "section.card.fleet",
-        h("div.row.heading", { "aria-hidden": "true" }, COLUMNS.map((name) => h("span", name))),
+        h(
+          "div.row.heading",
+          { "aria-hidden": "true" },
+          COLUMNS.map((name) => h("span", name)),
+        ),
         rows.length ? rows : h("p.empty", "No machine matches."),
       ),
       matching.length > this.rows &&
@@ -67,13 +71,19 @@ export class Overview {
 function row(machine, lost) {
   const { name, score, score_limit, velocity_mm_s, alarms } = machine;
   const state = shownState(machine, lost);
-  const phases = new Set(alarms.map((alarm) => (awaitsAcknowledgement(alarm) ? "unacknowledged" : alarm.phase)));
+  const phases = new Set(
+    alarms.map((alarm) => (awaitsAcknowledgement(alarm) ? "unacknowledged" : alarm.phase)),
+  );
   return h(
     "a.row",
     { key: name, href: `#${new URLSearchParams({ machine: name })}`, "data-state": state },
     h("span.name", name),
     h("span.state", badge(state), lasting(machine, lost)),
-    h("span.finding", [...phases].map((phase) => h("span.tag", { class: phase }, phase)), reason(machine)),
+    h(
+      "span.finding",
+      [...phases].map((phase) => h("span.tag", { class: phase }, phase)),
+      reason(machine),
+    ),
     h("span.trend", sparkline(machine.trend, score_limit)),
     h("span.score", number(score), score != null && h("small", ` / ${number(score_limit)}`)),
     h("span.velocity", number(velocity_mm_s), velocity_mm_s != null && h("small", " mm/s")),

@@ -15,7 +15,9 @@ const percent = (share) => `${(100 * share).toFixed(2)}%`;
 export function lineChart({ title, unit, x, y, xs, series, limits = [], marks = [], readout }) {
   const shares = xs.map(x.at);
   const pointed = pointer?.title === title ? nearest(shares, pointer.share) : null;
-  const legend = series.filter(({ name }) => name).map(({ kind, name }) => h("span.key", { class: kind }, name));
+  const legend = series
+    .filter(({ name }) => name)
+    .map(({ kind, name }) => h("span.key", { class: kind }, name));
   const point = (event) => {
     const { left, width } = event.currentTarget.getBoundingClientRect();
     pointer = event.type === "pointerleave" ? null : { title, share: (event.clientX - left) / width };
@@ -28,7 +30,9 @@ export function lineChart({ title, unit, x, y, xs, series, limits = [], marks = 
       { role: "img", "aria-label": title, onpointermove: point, onpointerdown: point, onpointerleave: point },
       axes(x, y),
       marks.filter(({ value }) => x.at(value) >= 0 && x.at(value) <= 1).map((mark) => upright(mark, x)),
-      stretched(series.map(({ kind, values }) => h("path.series", { class: kind, d: path(shares, values, y) }))),
+      stretched(
+        series.map(({ kind, values }) => h("path.series", { class: kind, d: path(shares, values, y) })),
+      ),
       limits.map((limit) => level(limit, y)),
       pointed != null && upright({ kind: "pointer", value: xs[pointed] }, x),
     ),

@@ -30,7 +30,11 @@ export function bands(centresHz) {
   };
   const [lowHz, highHz] = [centresHz[0], centresHz[last]];
   const even = at((lowHz + highHz) / 2) < 0.6;
-  return scale(at, even ? evenValues(lowHz, highHz) : spreadOut(roundValues(lowHz, highHz, [1, 2, 5]), at), hertz);
+  return scale(
+    at,
+    even ? evenValues(lowHz, highHz) : spreadOut(roundValues(lowHz, highHz, [1, 2, 5]), at),
+    hertz,
+  );
 }
 
 /** Unix times, with ticks at round local times. */
@@ -38,16 +42,25 @@ export function time(fromS, toS) {
   const stepS = TIME_STEPS_S.find((each) => (toS - fromS) / each <= MOST_TICKS) ?? toS - fromS;
   const zoneS = new Date(toS * 1000).getTimezoneOffset() * 60;
   const ticks = multiples(fromS - zoneS, toS - zoneS, stepS).map((localS) => localS + zoneS);
-  const clock = { hour: "2-digit", minute: "2-digit", second: stepS < 60 ? "2-digit" : undefined, hourCycle: "h23" };
+  const clock = {
+    hour: "2-digit",
+    minute: "2-digit",
+    second: stepS < 60 ? "2-digit" : undefined,
+    hourCycle: "h23",
+  };
   const day = { month: "short", day: "numeric", year: stepS > 30 * DAY_S ? "2-digit" : undefined };
-  const text = (timeS) => new Date(timeS * 1000).toLocaleString(undefined, (timeS - zoneS) % DAY_S ? clock : day);
+  const text = (timeS) =>
+    new Date(timeS * 1000).toLocaleString(undefined, (timeS - zoneS) % DAY_S ? clock : day);
   return scale((timeS) => (timeS - fromS) / (toS - fromS), ticks, text);
 }
 
 /** The lowest and the highest of the values that are known. */
 export function extent(values) {
   const known = values.filter(Number.isFinite);
-  return [known.reduce((a, b) => Math.min(a, b), Infinity), known.reduce((a, b) => Math.max(a, b), -Infinity)];
+  return [
+    known.reduce((a, b) => Math.min(a, b), Infinity),
+    known.reduce((a, b) => Math.max(a, b), -Infinity),
+  ];
 }
 
 function scale(at, values, text) {

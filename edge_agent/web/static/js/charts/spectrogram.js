@@ -4,7 +4,14 @@ import { axes, figure } from "./chart.js";
 import { bands, extent } from "./scales.js";
 
 // From quiet to loud. Lightness rises throughout, so it reads without colour vision too.
-const COLOURS = [[8, 10, 38], [62, 22, 112], [150, 44, 122], [230, 86, 90], [253, 168, 102], [252, 250, 190]];
+const COLOURS = [
+  [8, 10, 38],
+  [62, 22, 112],
+  [150, 44, 122],
+  [230, 86, 90],
+  [253, 168, 102],
+  [252, 250, 190],
+];
 const RANGE_DB = { least: 20, most: 70 };
 
 /** One column for each window. Snapshots stand side by side, however far apart they were taken. */

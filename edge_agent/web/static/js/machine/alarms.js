@@ -5,12 +5,20 @@ import { awaitsAcknowledgement, phaseText } from "../states.js";
 import { commandForm, durationField, noteField, panel } from "./controls.js";
 
 const HOUR_S = 3600;
-const SHELVES = [["1 hour", 1], ["8 hours", 8], ["1 day", 24], ["7 days", 168], ["30 days", 720]].map(
-  ([text, hours]) => [`for ${text}`, hours * HOUR_S],
-);
+const SHELVES = [
+  ["1 hour", 1],
+  ["8 hours", 8],
+  ["1 day", 24],
+  ["7 days", 168],
+  ["30 days", 720],
+].map(([text, hours]) => [`for ${text}`, hours * HOUR_S]);
 
 export function alarmsPanel(view) {
-  return panel("Alarms", null, view.detail.alarms.map((status) => alarmRow(view, status)));
+  return panel(
+    "Alarms",
+    null,
+    view.detail.alarms.map((status) => alarmRow(view, status)),
+  );
 }
 
 /** The colour of an alarm or an event. */
@@ -29,7 +37,9 @@ function alarmRow(view, status) {
       "div.line",
       h("h3", alarm),
       active && h("span.badge", status.severity),
-      phase === "normal" ? h("span.muted", quietText(view.detail, alarm)) : h("span.tag", { class: phase }, phaseText(status)),
+      phase === "normal"
+        ? h("span.muted", quietText(view.detail, alarm))
+        : h("span.tag", { class: phase }, phaseText(status)),
     ),
     active && h("p", status.message),
     awaitsAcknowledgement(status) && act("acknowledge", h("button.primary", "Acknowledge")),
@@ -40,12 +50,17 @@ function alarmRow(view, status) {
 /** An alarm that cannot be raised says nothing about the machine. */
 function quietText({ summary, alarms }, alarm) {
   if (alarm === "sensor") return "not raised";
-  if (summary.state === "waiting" || alarms.some((each) => each.alarm === "sensor" && each.active)) return "no data";
+  if (summary.state === "waiting" || alarms.some((each) => each.alarm === "sensor" && each.active))
+    return "no data";
   return alarm === "vibration" && summary.velocity_mm_s == null ? "not measured" : "not raised";
 }
 
 function shelving(view, alarm) {
   const toCommand = ({ seconds, note }) => ({ action: "shelve", alarm, for_s: Number(seconds), note });
   const fields = [durationField("Shelve for", SHELVES, 8 * HOUR_S), noteField(), h("button", "Shelve")];
-  return h("details.fold.corner", h("summary", "Shelve…"), commandForm(view, `shelve ${alarm}`, toCommand, fields));
+  return h(
+    "details.fold.corner",
+    h("summary", "Shelve…"),
+    commandForm(view, `shelve ${alarm}`, toCommand, fields),
+  );
 }

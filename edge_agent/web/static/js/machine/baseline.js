@@ -6,7 +6,13 @@ import { learnedShare } from "../states.js";
 import { commandForm, durationField, panel } from "./controls.js";
 import { termList } from "./evidence.js";
 
-const OF_SIGNAL = [["2 minutes", 120], ["10 minutes", 600], ["1 hour", 3600], ["8 hours", 28_800], ["1 day", 86_400]];
+const OF_SIGNAL = [
+  ["2 minutes", 120],
+  ["10 minutes", 600],
+  ["1 hour", 3600],
+  ["8 hours", 28_800],
+  ["1 day", 86_400],
+];
 const OF_ROWS = [120, 600, 3600].map((rows) => [`${rows} rows`, rows]);
 const USUAL = 600;
 
@@ -42,8 +48,17 @@ function learning(view) {
   return h(
     "details.fold",
     h("summary", "Learn a baseline…"),
-    h("p.muted", "Whatever the machine does meanwhile becomes normal, so it must be healthy. The present model is kept."),
-    commandForm(view, "learn", toCommand, durationField("Learn from", options, USUAL), h("button", "Start learning")),
+    h(
+      "p.muted",
+      "Whatever the machine does meanwhile becomes normal, so it must be healthy. The present model is kept.",
+    ),
+    commandForm(
+      view,
+      "learn",
+      toCommand,
+      durationField("Learn from", options, USUAL),
+      h("button", "Start learning"),
+    ),
   );
 }
 

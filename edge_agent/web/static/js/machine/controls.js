@@ -42,7 +42,12 @@ export function commandForm(view, key, toCommand, ...fields) {
     view.refresh();
   };
   const error = view.formErrors.get(key);
-  return h("form", { key, onsubmit, autocomplete: "off" }, ...fields, error && h("p.error", { role: "alert" }, error));
+  return h(
+    "form",
+    { key, onsubmit, autocomplete: "off" },
+    ...fields,
+    error && h("p.error", { role: "alert" }, error),
+  );
 }
 
 export function explain(error) {

@@ -15,14 +15,22 @@ const LABEL_PATTERN = String.raw`\s*[\p{L}\p{N}_]([\p{L}\p{N}_ .\(\)\-]*[\p{L}\p
 export function episodesPanel(view) {
   const { episodes, detail } = view;
   const shown = view.allEpisodes ? episodes : episodes.slice(0, FIRST_EPISODES);
-  const known = [FALSE_ALARM, ...(detail.model?.labels.slice(1) ?? []), ...episodes.map(({ label }) => label)];
+  const known = [
+    FALSE_ALARM,
+    ...(detail.model?.labels.slice(1) ?? []),
+    ...episodes.map(({ label }) => label),
+  ];
   return panel(
     "Alarm log",
     episodes.length > 0 && h("a", { href: view.path("/events.csv"), download: true }, "CSV"),
     shown.length ? shown.map((episode) => entry(view, episode)) : h("p.muted", "No alarm has been raised."),
     shown.length < episodes.length &&
       h("button.more", { onclick: () => view.choose({ allEpisodes: true }) }, `Show all ${episodes.length}`),
-    h("datalist", { id: "labels" }, [...new Set(known)].map((value) => value && h("option", { value }))),
+    h(
+      "datalist",
+      { id: "labels" },
+      [...new Set(known)].map((value) => value && h("option", { value })),
+    ),
   );
 }
 
@@ -72,10 +80,15 @@ function clip(view, episode, { channel }) {
     return h("p.muted", `There is no clip.${why}`);
   }
   const path = view.path(`/episodes/${episode.id}`);
-  const column = Math.max(view.spectra.findIndex((each) => each.channel.number === channel), 0);
+  const column = Math.max(
+    view.spectra.findIndex((each) => each.channel.number === channel),
+    0,
+  );
   const onclick = async () => {
     try {
-      view.sounds.set(episode.id, { src: URL.createObjectURL(await getFile(`${path}/listen/${column}.wav`)) });
+      view.sounds.set(episode.id, {
+        src: URL.createObjectURL(await getFile(`${path}/listen/${column}.wav`)),
+      });
     } catch (error) {
       view.sounds.set(episode.id, { error: explain(error) });
     }

@@ -26,7 +26,9 @@ const TERMS = {
 };
 
 export function evidenceList({ evidence, recording }) {
-  const asItIs = (key, value) => [[words(key), typeof value === "object" ? JSON.stringify(value) : String(value)]];
+  const asItIs = (key, value) => [
+    [words(key), typeof value === "object" ? JSON.stringify(value) : String(value)],
+  ];
   const terms = Object.entries({ ...evidence, recording })
     .filter(([, value]) => value != null)
     .flatMap(([key, value]) => TERMS[key]?.(value) ?? asItIs(key, value));
@@ -34,5 +36,8 @@ export function evidenceList({ evidence, recording }) {
 }
 
 export function termList(terms) {
-  return h("dl.terms", terms.map(([term, value]) => value != null && [h("dt", term), h("dd", value)]));
+  return h(
+    "dl.terms",
+    terms.map(([term, value]) => value != null && [h("dt", term), h("dd", value)]),
+  );
 }

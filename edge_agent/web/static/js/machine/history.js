@@ -8,7 +8,13 @@ import { tone } from "./alarms.js";
 import { panel, segments } from "./controls.js";
 import { findings } from "./episodes.js";
 
-const SPANS = [["1 h", 3600], ["24 h", 86_400], ["7 d", 604_800], ["30 d", 2_592_000], ["All", null]];
+const SPANS = [
+  ["1 h", 3600],
+  ["24 h", 86_400],
+  ["7 d", 604_800],
+  ["30 d", 2_592_000],
+  ["All", null],
+];
 const SHORTEST_S = 60;
 // Beyond this many times the limit, a linear scale would flatten all that led up to the alarm.
 const LOGARITHMIC_FROM = 8;
@@ -29,12 +35,21 @@ function historyCharts({ history, episodes, detail }) {
   // The axis runs on while no data comes, so that a silence shows as one.
   const toS = history.at(-1).time_s + (detail.summary.data_age_s ?? 0);
   const x = time(Math.min(history[0].time_s, toS - SHORTEST_S), toS);
-  const marks = episodes.flatMap(findings).map((event) => ({ kind: tone(event), value: Date.parse(event.time) / 1000 }));
-  const limit = (kind, name, value) => (value == null ? [] : [{ kind, name: `${name} ${+number(value)}`, value }]);
+  const marks = episodes
+    .flatMap(findings)
+    .map((event) => ({ kind: tone(event), value: Date.parse(event.time) / 1000 }));
+  const limit = (kind, name, value) =>
+    value == null ? [] : [{ kind, name: `${name} ${+number(value)}`, value }];
   const { warning, critical } = detail.velocity_limits ?? {};
   const shared = { points, x, marks };
   return [
-    trendChart(shared, { title: "Score" }, "score", "score_peak", limit("warning", "limit", detail.summary.score_limit)),
+    trendChart(
+      shared,
+      { title: "Score" },
+      "score",
+      "score_peak",
+      limit("warning", "limit", detail.summary.score_limit),
+    ),
     trendChart(shared, { title: "Velocity", unit: "mm/s RMS" }, "velocity_mm_s", "velocity_peak_mm_s", [
       ...limit("warning", "warning", warning),
       ...limit("critical", "critical", critical),
@@ -73,6 +88,8 @@ function withBreaks(points) {
   const pausesS = points.slice(1).map((point, index) => point.time_s - points[index].time_s);
   const usualS = [...pausesS].sort((a, b) => a - b)[Math.floor((pausesS.length - 1) / 2)];
   return points.flatMap((point, index) =>
-    pausesS[index] > 2.5 * Math.max(point.step_s, usualS) ? [point, { time_s: point.time_s + point.step_s }] : [point],
+    pausesS[index] > 2.5 * Math.max(point.step_s, usualS)
+      ? [point, { time_s: point.time_s + point.step_s }]
+      : [point],
   );
 }

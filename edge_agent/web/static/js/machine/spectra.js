@@ -7,7 +7,10 @@ import { h } from "../dom.js";
 import { decibels, hertz, words } from "../format.js";
 import { panel, segments } from "./controls.js";
 
-const LEVELS = [["Steady", "steady"], ["Peak", "peak"]];
+const LEVELS = [
+  ["Steady", "steady"],
+  ["Peak", "peak"],
+];
 const HARMONICS = [2, 3];
 const RANGE_DB = 80;
 
@@ -19,7 +22,10 @@ export function spectraPanel(view, lost) {
   if (!shown) return panel("Spectra", null, h("p.muted", "There is no waveform to show."));
 
   const old = lost || sensor.active || view.detail.summary.state === "waiting";
-  const channels = view.spectra.map(({ channel }) => [channel.name ?? `Channel ${channel.number}`, channel.number]);
+  const channels = view.spectra.map(({ channel }) => [
+    channel.name ?? `Channel ${channel.number}`,
+    channel.number,
+  ]);
   const picture = view.spectrograms.find(({ channel }) => channel === shown.channel.number);
   return panel(
     "Spectra",
@@ -34,14 +40,18 @@ export function spectraPanel(view, lost) {
       { class: old && "stale" },
       spectrumChart(shown[view.level]),
       picture && spectrogram(picture),
-      shown.envelope && envelopeChart(shown.envelope, fault.active && (fault.evidence.line?.defect ?? fault.diagnosis)),
+      shown.envelope &&
+        envelopeChart(shown.envelope, fault.active && (fault.evidence.line?.defect ?? fault.diagnosis)),
     ),
   );
 }
 
 function spectrumChart({ frequencies_hz, levels_db, baseline_db, upper_db }) {
   const extra = upper_db ? [{ kind: "faint baseline", name: "95% of healthy", values: upper_db }] : [];
-  return levelChart(frequencies_hz, levels_db, baseline_db, extra, { title: "Spectrum", x: bands(frequencies_hz) });
+  return levelChart(frequencies_hz, levels_db, baseline_db, extra, {
+    title: "Spectrum",
+    x: bands(frequencies_hz),
+  });
 }
 
 function envelopeChart({ step_hz, levels_db, baseline_db, lines_hz }, named) {
@@ -64,7 +74,10 @@ function levelChart(xs, levelsDb, baselineDb, extra, { headroom = 0, ...options 
   const [lowDb, highDb] = extent(series.flatMap(({ values }) => values));
   const floorDb = Math.max(lowDb, highDb - RANGE_DB);
   // Whole tens, so that the axis holds still from one window to the next.
-  const y = linear(10 * Math.floor(floorDb / 10), 10 * Math.ceil((highDb + 1 + headroom * (highDb - floorDb)) / 10));
+  const y = linear(
+    10 * Math.floor(floorDb / 10),
+    10 * Math.ceil((highDb + 1 + headroom * (highDb - floorDb)) / 10),
+  );
   const readout = (index) => {
     const change = baselineDb ? `, ${decibels(levelsDb[index] - baselineDb[index])} against baseline` : "";
     return `${hertz(xs[index])}: ${levelsDb[index]} dB${change}`;

@@ -1,6 +1,6 @@
 // One machine. The panels get this view, and read its data and the user's choices from it.
 
-import { get, machinePath } from "../api.js";
+import { get, machinePath, Refusal } from "../api.js";
 import { h, redraw } from "../dom.js";
 import { age, NOTHING, number } from "../format.js";
 import { badge, lasting, reason, shownState } from "../states.js";
@@ -30,11 +30,20 @@ export class MachineView {
   }
 
   async load() {
-    const parts = ["", "/episodes", "/spectra", "/spectrogram"].map((rest) => get(this.path(rest)));
+    const troubles = new Set();
+    // A damaged history must not hide the alarms.
+    const orEmpty = (loading) =>
+      loading.catch((error) => {
+        if (!(error instanceof Refusal)) throw error;
+        troubles.add(error.message);
+        return [];
+      });
+    const lists = ["/episodes", "/spectra", "/spectrogram"].map((rest) => get(this.path(rest)));
     [this.detail, this.episodes, this.spectra, this.spectrograms, this.history] = await Promise.all([
-      ...parts,
-      this.#loadHistory(),
+      get(this.path("")),
+      ...[...lists, this.#loadHistory()].map(orEmpty),
     ]);
+    this.troubles = [...troubles];
   }
 
   async #loadHistory() {
@@ -60,6 +69,7 @@ export class MachineView {
   describe(lost) {
     return [
       h("a.back", { href: "#" }, "‹ All machines"),
+      this.troubles.map((trouble) => h("p.notice", { role: "status" }, trouble)),
       headline(this.detail, lost),
       h(
         "div.columns",
