@@ -12,6 +12,7 @@ from edge_agent.errors import StethosError
 from edge_agent.facts import Facts
 from edge_agent.sources.recordings import find_recordings, timeline
 from edge_agent.sources.recordings.dating import time_in_name
+from tests.support.cli import refusal
 from tests.support.recordings import RATE_HZ, START, read, table, vibration
 
 
@@ -86,6 +87,14 @@ def test_matlab_as_paderborn_ships_it(tmp_path):
     scipy.io.savemat(tmp_path / "K001.mat", {"K001": {"Y": channels}})
     assert read(tmp_path / "K001.mat", rate=64_000).names == ["current", "vibration_1"]
     assert len(read(tmp_path / "K001.mat", rate=4000, channel=("force",)).samples) == 100
+
+
+def test_matlab_damage_that_crashes_scipy_is_refused(tmp_path):
+    scipy.io.savemat(tmp_path / "a.mat", {"x": vibration()})
+    data = bytearray((tmp_path / "a.mat").read_bytes())
+    data[176] = 8  # the type of the values, and one that does not exist
+    (tmp_path / "a.mat").write_bytes(data)
+    assert "damaged" in refusal("inspect", tmp_path / "a.mat")
 
 
 @pytest.mark.parametrize("array", [np.zeros((9, 9, 9)), np.zeros(9, complex), np.zeros(0), np.array([{}])])

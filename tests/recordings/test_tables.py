@@ -115,6 +115,14 @@ def test_a_blemished_first_row_is_not_the_header(saved):
     assert (found.names, len(found.samples)) == (["a", "b", "c"], 301)
 
 
+def test_one_long_column_with_a_note_and_empty_rows(saved):
+    values = np.tile(NOISE, 300)
+    lines = [*map(str, values[:40_000]), "", "paused by operator", *map(str, values[40_000:])]
+    found = read(saved(*["A long title"] * 500, *lines), rate=100)
+    np.testing.assert_allclose(found.samples[:, 0], values, rtol=1e-6)
+    assert found.recording.layout["skipped"].startswith("1 ")
+
+
 def test_a_note_above_one_column_is_not_its_name(saved):
     assert read(saved("Recorded: 10:15", *map(str, NOISE)), rate=100).names == [None]
 

@@ -51,12 +51,15 @@ def open_contents(path: str, hints: Hints) -> Contents:
     head = read_head(path)
     if head.startswith(SOUND_STARTS) or path.lower().endswith(SOUND_SUFFIXES):
         return open_sound(path, head)
-
-    # Those who have only sound files do not wait for the other readers to load.
-    from edge_agent.sources.recordings import arrays, table
-
-    if head.startswith(b"\x93NUMPY"):
-        return arrays.open_npy(path, hints)
+    # Each further reader is loaded when it is first needed, to keep start-up short.
     if (head.startswith(b"MATLAB ") and b"MAT-file" in head[:30]) or path.lower().endswith(".mat"):
-        return arrays.open_matlab(path, hints)
-    return table.Table(path, head, hints).contents()
+        from edge_agent.sources.recordings.matlab import open_matlab
+
+        return open_matlab(path, hints)
+    if head.startswith(b"\x93NUMPY"):
+        from edge_agent.sources.recordings.arrays import open_npy
+
+        return open_npy(path, hints)
+    from edge_agent.sources.recordings.table import Table
+
+    return Table(path, head, hints).contents()

@@ -37,8 +37,10 @@ class Preamble(NamedTuple):
 
 def read_preamble(lines: list[str], dialect: Dialect, width: int, expected_hz: float | None) -> Preamble:
     """`expected_hz` settles a rate that the file gives only roughly."""
-    text = "\n".join(line[:1000] for line in lines)
     units: list[str | None] = [None] * width
+    if not lines:
+        return Preamble(None, units, None)
+    text = "\n".join(line[:1000] for line in lines)
     if labview := next((line for line in lines if line.startswith(LABVIEW_UNITS)), None):
         units = [None, *(cell or None for cell in dialect.cells(labview)[1:]), *units][:width]
     elif (unit := UNIT.search(text)) and plain(unit[1]) in ACCELERATIONS:

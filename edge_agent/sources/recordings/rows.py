@@ -3,14 +3,15 @@
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from edge_agent.sources.recordings.numbers import ALONE
+from edge_agent.sources.recordings.sampling import Doubles
 from edge_agent.sources.recordings.table_layout import COMMENT, Kind, TableLayout
 
-Doubles = NDArray[np.float64]
 Converter = Callable[[str], float]
 
 FEW_LINES = 16
@@ -41,11 +42,22 @@ class RowParser:
         text = next(following, None)
         while text is not None:
             after = next(following, None)
-            lines = self._dialect.with_decimal_points(text).split("\n")
-            rows = self._read(lines[:-1]) if after else self._read_to_the_end(lines)
+            text = self._dialect.with_decimal_points(text)
+            rows = (
+                self._read_batch(text.removesuffix("\n"))
+                if after
+                else self._read_to_the_end(text.split("\n"))
+            )
             if len(rows):
                 yield rows
             text = after
+
+    def _read_batch(self, text: str) -> Doubles:
+        if len(self._kinds) == 1 and not self._converters and text.strip():
+            # A single column parses faster as one long row, which needs no list of lines.
+            with suppress(ValueError):
+                return np.loadtxt([text.replace("\n", ALONE)], delimiter=ALONE, comments=None, ndmin=2).T
+        return self._read(text.split("\n"))
 
     def _read_to_the_end(self, lines: list[str]) -> Doubles:
         if not lines[-1] or self._is_cut(lines[-1], lines[-21:-1]):
@@ -108,10 +120,9 @@ class RowParser:
         if self._is_note(line, cells[0], [values[at] for at in self._numeric if padded[at]]):
             self.skipped_lines += 1
             return None
-        if len(cells) <= self._wanted[-1] or any(
-            map(self._dialect.number, filter(None, cells[len(self._kinds) :]))
-        ):
-            values = {}  # part of a line, or two lines run together: no cell can be trusted
+        run_together = any(self._dialect.number(cell) for cell in cells[len(self._kinds) :] if cell)
+        if run_together or len(cells) <= self._wanted[-1]:
+            values = {}  # its cells may be cut, or in the wrong columns
         read = [
             self._converters[at](padded[at]) if at in self._converters else values.get(at)
             for at in self._wanted
@@ -119,15 +130,11 @@ class RowParser:
         return [math.nan if value is None else value for value in read]
 
     def _is_note(self, line: str, first: str, values: list[float | None]) -> bool:
-        if self._dialect.number(first) is None:
-            if COMMENT.match(line):
-                return True
-            if (
-                first[0].isalpha()
-                and self._kinds[0] in (Kind.NUMBER, Kind.BLANK)
-                and 0 not in self._converters
-            ):
-                return True
+        no_words_first = self._kinds[0] in (Kind.NUMBER, Kind.BLANK) and 0 not in self._converters
+        if self._dialect.number(first) is None and (
+            COMMENT.match(line) or (no_words_first and first[0].isalpha())
+        ):
+            return True
         return all(value is None for value in values) and (bool(values) or not first[:1].isdecimal())
 
 

@@ -156,7 +156,7 @@ class EvenSampler:
         span, even_span = float(times[-1] - times[0]), step * (len(times) - 1)
         if abs(span - even_span) > tolerance + CLOCK_ERROR * even_span:
             return False
-        lag = times - np.arange(len(times)) * (span / max(len(times) - 1, 1))
+        lag = times - np.arange(len(times), dtype=np.float64) * (span / max(len(times) - 1, 1))
         return bool(np.ptp(lag) <= tolerance)
 
 
@@ -168,6 +168,7 @@ def _strictly_rising(times: Doubles, step: float) -> Doubles:
     return np.interp(np.arange(len(times)), np.append(firsts, len(times)), np.append(times[firsts], end))
 
 
+@np.errstate(all="ignore")  # the pipeline judges what is not finite
 def _interpolate(times: Doubles, values: Doubles, grid: Doubles) -> Doubles:
     """Cubic Hermite interpolation. Straight lines dull the upper bands; a spline rings at close stamps."""
     left = np.clip(np.searchsorted(times, grid, "right") - 1, 0, len(times) - 2)

@@ -15,8 +15,8 @@ from edge_agent.sources.recordings.stamps import StampReader
 from edge_agent.sources.recordings.table_layout import Kind, find_layout
 from edge_agent.sources.recordings.text import batches, find_encoding
 
-HEAD_LINES = 300
-HEAD_BATCHES = 16
+HEAD_LINES = 3000
+HEAD_BATCHES = 8
 
 
 class Table:
@@ -25,6 +25,7 @@ class Table:
     def __init__(self, path: str, head: bytes, hints: Hints) -> None:
         self._path = path
         self._encoding = find_encoding(head)
+        self._whole_text: str | None = None  # of a small file, until it is first parsed
         lines = self._first_lines()
         self.layout = layout = find_layout(path, lines)
         self._preamble = read_preamble(
@@ -56,15 +57,20 @@ class Table:
             self._notes["last line"] = "unfinished, so left out"
 
     def _first_lines(self) -> list[str]:
-        lines: list[str] = []
-        for count, text in enumerate(batches(self._path, self._encoding), 1):
-            lines += text.removesuffix("\n").split("\n")
-            if len(lines) >= HEAD_LINES or count == HEAD_BATCHES:
+        texts: list[str] = []
+        lines = 0
+        for text in batches(self._path, self._encoding):
+            texts.append(text)
+            lines += text.count("\n")
+            if len(texts) == HEAD_BATCHES or (len(texts) > 1 and lines > HEAD_LINES):
                 break
-        return lines
+        else:
+            self._whole_text = "".join(texts)
+        return "".join(texts).removesuffix("\n").split("\n", HEAD_LINES)[:HEAD_LINES]
 
     def _text_from(self, line: int) -> Iterator[str]:
-        following = batches(self._path, self._encoding)
+        text, self._whole_text = self._whole_text, None
+        following = iter([text]) if text else batches(self._path, self._encoding)
         for text in following:
             parts = text.split("\n", line)
             if len(parts) > line:

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 from enum import Enum, auto
-from itertools import zip_longest
+from itertools import chain, zip_longest
 
 from edge_agent.errors import StethosError
 from edge_agent.sources.recordings.contents import check_width
@@ -101,6 +101,8 @@ def _kind(dialect: Dialect, cell: str) -> Kind:
 
 def _kinds(dialect: Dialect, rows: list[list[str]]) -> list[Kind]:
     """What most rows have in each column."""
+    if len(set(map(len, rows))) == 1 and all(map(NUMBER.fullmatch, chain(*rows))):
+        return [Kind.NUMBER] * len(rows[0])
     seen = [[_kind(dialect, cell) for cell in row] for row in rows]
     seen = [row for row in seen if Kind.NUMBER in row]
     if not seen:

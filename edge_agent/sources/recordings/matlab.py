@@ -1,0 +1,109 @@
+"""MATLAB files, as people and the public bearing sets save them."""
+
+import dataclasses
+import multiprocessing
+import re
+import warnings
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import numpy as np
+from scipy.io import loadmat
+
+from edge_agent.errors import StethosError
+from edge_agent.sources.recordings.arrays import Array, upright
+from edge_agent.sources.recordings.columns import Columns
+from edge_agent.sources.recordings.contents import Contents, Hints, check_width, no_samples, samples_per_piece
+from edge_agent.sources.recordings.roles import Column
+from edge_agent.sources.recordings.sampling import Doubles
+from edge_agent.sources.recordings.units import split_heading
+
+MAX_MATLAB_BYTES = 2 * 10**9
+# Not "rate" alone: in the MFPT set that is the shaft's.
+RATE_VARIABLE = re.compile(r"fs|sr|f_?samp(le)?|sampl(e|ing)_?(rate|freq(uency)?)(_?hz)?", re.IGNORECASE)
+RUN_PREFIX = re.compile(r"^X\d{3}_?")  # CWRU numbers every variable, and channels must match across files
+
+
+def open_matlab(path: str, hints: Hints) -> Contents:
+    variables = _load_matlab(path)
+    scalars = {name: float(array.item()) for name, array in variables if array.size == 1 and array.item() > 0}
+    arrays = [
+        (name, upright(path, array, hints))
+        for name, array in variables
+        if array.size > 1 and array.squeeze().ndim < 3
+    ]
+    if not arrays:
+        raise no_samples(path)
+    length = len(max(arrays, key=lambda each: _claim(path, each[0], each[1], hints))[1])
+    chosen = [(_channel_name(name, hints), array) for name, array in arrays if len(array) == length]
+    chosen.sort(key=lambda each: each[0].lower() not in ("", "t", "time"))
+    headings = [
+        name if array.shape[1] == 1 else f"{name} {at + 1}"
+        for name, array in chosen
+        for at in range(array.shape[1])
+    ]
+    check_width(path, len(headings))
+    # The name of a file's only matrix says nothing about its columns, and often differs from file to file.
+    named = len(chosen) > 1 or headings[0].casefold() in hints.names or bool(RUN_PREFIX.match(arrays[0][0]))
+    columns = [Column(at, *split_heading(each if named else "")) for at, each in enumerate(headings, 1)]
+
+    def read() -> Iterator[Doubles]:
+        size = samples_per_piece(len(columns))
+        for start in range(0, length, size):
+            yield np.hstack([array[start : start + size] for _, array in chosen], dtype=np.float64)
+
+    layout = {"format": "MATLAB", "variables": ", ".join(name for name, _ in chosen if name)}
+    if others := [name for name, array in arrays if len(array) != length and name]:
+        layout["variables of other lengths left out"] = ", ".join(others)
+    rate_hz = next((value for name, value in scalars.items() if RATE_VARIABLE.fullmatch(name)), None)
+    rpm = next((value for name, value in scalars.items() if name.lower().endswith("rpm")), None)
+    columns_read = Columns(path, columns, read, hints._replace(rate_hz=rate_hz or hints.rate_hz))
+    return dataclasses.replace(columns_read.contents(layout, rate_hz), rpm=rpm if rpm and rpm < 1e6 else None)
+
+
+def _channel_name(variable: str, hints: Hints) -> str:
+    return variable if variable.casefold() in hints.names else RUN_PREFIX.sub("", variable)
+
+
+def _claim(path: str, name: str, array: Array, hints: Hints) -> tuple[bool, bool, int]:
+    """How strongly a variable claims to be the recording. Some CWRU files hold their neighbour's run too."""
+    asked_for = _channel_name(name, hints).casefold() in hints.names
+    own_run = name.startswith(f"X{Path(path).stem:0>3}")
+    return asked_for, own_run, len(array)
+
+
+def _load_matlab(path: str) -> list[tuple[str, Array]]:
+    """SciPy's reader can crash on a damaged file, so it runs in a child, forked to save its start-up."""
+    if Path(path).stat().st_size > MAX_MATLAB_BYTES:
+        raise StethosError(f"{path} is larger than 2 GB", "Save it as WAV, which is read in parts")
+    try:
+        with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as child:
+            return child.submit(_read_matlab, path).result()
+    except NotImplementedError as error:
+        raise StethosError(
+            f"{path} is in MATLAB's format 7.3", "Save it again with save(..., '-v7')"
+        ) from error
+    except Exception as error:  # a damaged file fails in many ways
+        raise StethosError(f"{path} is cut short or damaged", "Save it again from MATLAB") from error
+
+
+def _read_matlab(path: str) -> list[tuple[str, Array]]:
+    with warnings.catch_warnings(action="ignore"):
+        return list(_variables("", loadmat(path, appendmat=False, simplify_cells=True)))
+
+
+def _variables(name: str, value: object) -> Iterator[tuple[str, Array]]:
+    """The real arrays in nested structs and cells, each under its innermost name."""
+    if isinstance(value, dict):
+        title = value.get("Name")  # the Paderborn set lists channels as structs of Name and Data
+        for key, inner in value.items():
+            if title is None and not key.startswith("__"):
+                yield from _variables(key, inner)
+            elif key == "Data":
+                yield from _variables(title if isinstance(title, str) else "", inner)
+    elif isinstance(value, list) or (isinstance(value, np.ndarray) and value.dtype == object):
+        for number, inner in enumerate(np.ravel(value) if isinstance(value, np.ndarray) else value, 1):
+            yield from _variables(f"{name} {number}", inner)
+    elif (array := np.asarray(value)).dtype.kind in "fiu":
+        yield name, array
