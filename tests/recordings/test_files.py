@@ -175,6 +175,8 @@ def test_folders_are_searched_in_natural_order_past_strays(tmp_path):
     for name in wanted + strays:
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
+    (tmp_path / "about the rig.txt").write_text("Pump 7, drive end.\nThe bearing was changed in 2023.")
+    (tmp_path / "run").write_text("time,acceleration\n0.00,0.12\n0.01,0.15\n")
     (tmp_path / "a" / "up").symlink_to(tmp_path)
     os.mkfifo(tmp_path / "pipe")
     assert find_recordings([f"{tmp_path}/./"]) == [f"{tmp_path}/./{name}" for name in wanted]

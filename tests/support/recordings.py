@@ -191,6 +191,10 @@ STATING_THEIR_RATE = {
     "rate-in-cells.csv": table("Sampling Frequency (Hz),1000,1000,1000\nx,y,z\n"),
     "rate-grouped.csv": table("Abtastrate: 1.000 Hz\nx;y;z\n", "{x};{y};{z}", decimal=","),
     "interval.csv": table("% dt = 1 ms\n"),
+    "labview-time-per-channel.lvm": table(
+        "X_Value\tx\tX_Value\ty\tX_Value\tz\tComment\n", "{t:f}\t{x}\t{t:f}\t{y}\t{t:f}\t{z}"
+    ),
+    "interval.mat": mat(lambda samples: {"acc": samples, "dt": 1 / RATE_HZ}),
     "labview.lvm": table(LABVIEW + SEGMENT, "\t{x}\t{y}\t{z}", decimal=",", edit=inserted("\t\n" + SEGMENT)),
 }
 NEEDING_A_RATE = {

@@ -19,6 +19,7 @@ WIDE = 64
 class Columns:
     """Judges columns by their first rows. `read` gives all rows, in batches of shape (rows, columns)."""
 
+    @np.errstate(all="ignore")  # the first rows may hold infinities
     def __init__(
         self, path: str, columns: list[Column], read: Callable[[], Iterator[Doubles]], hints: Hints
     ) -> None:
@@ -33,8 +34,7 @@ class Columns:
             raise StethosError(
                 f"{path} has more columns than rows", "Save one sample per row and one channel per column"
             )
-        with np.errstate(all="ignore"):
-            self._clocks, self.signal_at = find_roles(columns, head, hints)
+        self._clocks, self.signal_at = find_roles(columns, head, hints)
         if not self.signal_at:
             raise StethosError(f"{path} has only clocks and counters", "Export it again with its signals")
         running = [clock for clock in self._clocks if clock.pace]

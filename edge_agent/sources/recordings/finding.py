@@ -5,13 +5,11 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePath
 
-from natsort import natsort_keygen, ns
-
 from edge_agent.errors import StethosError
 
 STRAY_SUFFIXES = frozenset(
     """
-    .md .rst .pdf .doc .docx .odt .rtf .ppt .pptx .html .htm .png .jpg .jpeg .gif .bmp .svg .tif .tiff .heic
+    .md .rst .pdf .doc .docx .xls .xlsx .ods .odt .rtf .ppt .pptx .html .htm .png .jpg .jpeg .gif .bmp .svg .tif .tiff .heic
     .webp .ico .json .jsonl .yaml .yml .toml .xml .ini .cfg .conf .db .sqlite .py .pyc .ipynb .m .r .sh .bat
     .exe .dll .lnk .url .onnx .zip .7z .rar .tar .tgz .md5 .sha256 .bak .swp .tmp .part .partial .filepart
     .crdownload .asd .pkf .reapeaks .tdms_index
@@ -23,8 +21,8 @@ STRAY_NAMES = re.compile(
     r"|(notes?|info|description|metadata|attributes(_\d+)?|labels)(\.txt|\.csv)?$",
     re.IGNORECASE,
 )
-# Sorting the stem first keeps "run.wav" ahead of "run 2.wav".
-_natural = natsort_keygen(key=lambda entry: os.path.splitext(entry.name), alg=ns.IGNORECASE)  # noqa: PTH122
+NOTE_SUFFIXES = {"", ".txt", ".log"}
+MAX_NOTE_BYTES = 16_000
 
 
 def is_stray(path: str | PurePath) -> bool:
@@ -51,13 +49,27 @@ def find_recordings(given: Iterable[str]) -> list[str]:
 
 
 def _walk(folder: str, above: frozenset[Path]) -> Iterator[str]:
+    from natsort import natsorted, ns  # its import is slow, and a single file needs no sorting
+
     real = Path(folder).resolve()
     if real in above:  # a link that leads back up
         return
     with os.scandir(folder) as scan:
         entries = sorted((entry for entry in scan if not is_stray(entry.name)), key=lambda entry: entry.name)
-    for entry in sorted(entries, key=_natural):
+    # Sorting by the stem first keeps "run.wav" ahead of "run 2.wav".
+    for entry in natsorted(entries, lambda entry: os.path.splitext(entry.name), alg=ns.IGNORECASE):  # noqa: PTH122
         if entry.is_dir():
             yield from _walk(entry.path, above | {real})
-        elif entry.is_file():
+        elif entry.is_file() and not _is_note(entry):
             yield entry.path
+
+
+def _is_note(entry: os.DirEntry[str]) -> bool:
+    """Whether this is a short text of words, under a name that a recording could have too."""
+    suffix = os.path.splitext(entry.name)[1].lower()  # noqa: PTH122
+    if suffix not in NOTE_SUFFIXES or not 0 < entry.stat().st_size <= MAX_NOTE_BYTES:
+        return False
+    text = Path(entry).read_bytes()
+    lines_with_digits = sum(bool(re.search(rb"\d", line)) for line in text.splitlines())
+    wordy = len(re.findall(rb"[A-Za-z]", text)) > 2 * len(re.findall(rb"\d", text))
+    return wordy and lines_with_digits < 20 and b"\0" not in text

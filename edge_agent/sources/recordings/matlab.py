@@ -44,9 +44,10 @@ def open_matlab(path: str, hints: Hints) -> Contents:
         for at in range(array.shape[1])
     ]
     check_width(path, len(headings))
-    # The name of a file's only matrix says nothing about its columns, and often differs from file to file.
-    named = len(chosen) > 1 or headings[0].casefold() in hints.names or bool(RUN_PREFIX.match(arrays[0][0]))
-    columns = [Column(at, *split_heading(each if named else "")) for at, each in enumerate(headings, 1)]
+    columns = [Column(place, *split_heading(heading)) for place, heading in enumerate(headings, 1)]
+    # The name of a file's only variable says little, and often differs from file to file.
+    if len(chosen) == 1 and not RUN_PREFIX.match(arrays[0][0]) and headings[0].casefold() not in hints.names:
+        columns = [column._replace(name=None) for column in columns]
 
     def read() -> Iterator[Doubles]:
         size = samples_per_piece(len(columns))
@@ -57,6 +58,8 @@ def open_matlab(path: str, hints: Hints) -> Contents:
     if others := [name for name, array in arrays if len(array) != length and name]:
         layout["variables of other lengths left out"] = ", ".join(others)
     rate_hz = next((value for name, value in scalars.items() if RATE_VARIABLE.fullmatch(name)), None)
+    if rate_hz is None and "dt" in scalars:
+        rate_hz = float(f"{1 / scalars['dt']:.9g}")
     rpm = next((value for name, value in scalars.items() if name.lower().endswith("rpm")), None)
     columns_read = Columns(path, columns, read, hints._replace(rate_hz=rate_hz or hints.rate_hz))
     return dataclasses.replace(columns_read.contents(layout, rate_hz), rpm=rpm if rpm and rpm < 1e6 else None)

@@ -26,8 +26,8 @@ TIME_WORDS = (
 )
 # Never a signal, whatever the values.
 TIME_NAME = re.compile(
-    rf"((unix|epoch|host|pc|system|elapsed|rel(ative)?|delta) ?)?({TIME_WORDS}|time stamp|date time)"
-    r"|epoch|elapsed|x value|(milli|micro|nano)(s|sec(ond)?s?)|seconds|dt"
+    rf"((unix|epoch|host|pc|system|elapsed|rel(ative)?|delta) ?)?({TIME_WORDS}|time stamp|date time)( \d+)?"
+    r"|epoch|elapsed|x value( \d+)?|(milli|micro|nano)(s|sec(ond)?s?)|seconds|dt"
 )
 COUNTER_NAME = re.compile(
     r"#|unnamed 0|udi|id|idx|index|counter|seq(uence)?|row|record|year|month|day|hour|minute|second"

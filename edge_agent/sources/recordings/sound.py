@@ -14,7 +14,7 @@ import soundfile
 
 from edge_agent.errors import StethosError
 from edge_agent.facts import Positive
-from edge_agent.signal import Channel, Floats, Unit
+from edge_agent.signal import Channel, Unit
 from edge_agent.sources.recordings.contents import Contents, Piece, Signal, samples_per_piece
 
 FLOAT_SUBTYPES = {"FLOAT", "DOUBLE", "VORBIS", "OPUS", "MPEG_LAYER_III"}
@@ -100,9 +100,11 @@ def _tag(path: str, sound: _Sound) -> Tag | None:
 
 
 def _decode(path: str, sound: _Sound, layout: dict[str, str]) -> Iterator[Piece]:
+    # numpy scales 16-bit samples three times as fast as libsndfile does.
+    dtype = np.int16 if sound.subtype == "PCM_16" else np.float32
     left = sound.frames
     while left > 0:
-        room: Floats = np.empty((min(samples_per_piece(sound.channels), left), sound.channels), np.float32)
+        room = np.empty((min(samples_per_piece(sound.channels), left), sound.channels), dtype)
         try:
             values = sound.read(out=room)
         except soundfile.LibsndfileError as error:
@@ -112,7 +114,7 @@ def _decode(path: str, sound: _Sound, layout: dict[str, str]) -> Iterator[Piece]
         if not len(values):
             return
         left -= len(values)
-        yield Piece(values)
+        yield Piece(values * np.float32(2**-15) if dtype is np.int16 else values)
 
 
 def _check_damage_is_at_the_end(path: str, error: soundfile.LibsndfileError) -> None:
