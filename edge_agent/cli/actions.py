@@ -105,7 +105,10 @@ def label(
 def baseline(
     machine: Machine,
     step: Annotated[
-        BaselineStep, typer.Argument(help="`revert` stops learning, or else goes back to the earlier model.")
+        BaselineStep,
+        typer.Argument(
+            metavar="learn|revert", help="`revert` stops learning, or else goes back to the earlier model."
+        ),
     ],
     duration: Annotated[
         str,

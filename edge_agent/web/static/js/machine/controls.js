@@ -3,6 +3,8 @@
 import { Refusal, sendCommand } from "../api.js";
 import { h } from "../dom.js";
 
+const ERROR_SHOWN_MS = 20_000;
+
 export function panel(title, aside, ...content) {
   return h("section.card.panel", { "aria-label": title }, h("header", h("h2", title), aside), ...content);
 }
@@ -37,6 +39,7 @@ export function commandForm(view, key, toCommand, ...fields) {
       form.closest("details.fold")?.removeAttribute("open");
     } catch (error) {
       view.formErrors.set(key, explain(error));
+      setTimeout(() => view.formErrors.delete(key), ERROR_SHOWN_MS);
     }
     form.ariaBusy = null;
     view.refresh();

@@ -25,12 +25,12 @@ const TERMS = {
     columns.map(({ channel, name, change_sigma }) => [name ?? `Column ${channel}`, `${change_sigma} σ`]),
 };
 
-export function evidenceList({ evidence, recording }) {
+export function evidenceList({ evidence, recording, message }) {
   const asItIs = (key, value) => [
     [words(key), typeof value === "object" ? JSON.stringify(value) : String(value)],
   ];
   const terms = Object.entries({ ...evidence, recording })
-    .filter(([, value]) => value != null)
+    .filter(([, value]) => value != null && value !== message)
     .flatMap(([key, value]) => TERMS[key]?.(value) ?? asItIs(key, value));
   return termList(terms);
 }

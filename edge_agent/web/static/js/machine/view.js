@@ -2,7 +2,7 @@
 
 import { get, machinePath, Refusal } from "../api.js";
 import { h, redraw } from "../dom.js";
-import { age, NOTHING, number } from "../format.js";
+import { age, duration, NOTHING, number } from "../format.js";
 import { badge, lasting, reason, shownState } from "../states.js";
 import { alarmsPanel } from "./alarms.js";
 import { baselinePanel } from "./baseline.js";
@@ -80,10 +80,10 @@ export class MachineView {
   }
 }
 
-function headline({ summary, note, velocity_limits, rpm, source }, lost) {
+function headline({ summary, note, velocity_limits, rpm, rate_hz, source }, lost) {
   const { score, score_limit, velocity_mm_s, data_age_s } = summary;
   const state = shownState(summary, lost);
-  const missed = summary.lost_samples + summary.dropped_samples;
+  const missedS = Math.ceil((summary.lost_samples + summary.dropped_samples) / (rate_hz ?? 1));
   const why = reason(summary);
   const velocityHint = velocity_mm_s == null ? "not measured" : `limit ${velocity_limits.warning} mm/s`;
   return h(
@@ -100,7 +100,11 @@ function headline({ summary, note, velocity_limits, rpm, source }, lost) {
       tile("Score", number(score), score_limit == null ? "no baseline" : `limit ${number(score_limit)}`),
       tile("Velocity", number(velocity_mm_s), velocityHint),
       rpm != null && tile("Speed", rpm.toFixed(0), "rpm"),
-      tile("Data", lost ? NOTHING : age(data_age_s), missed ? `${missed} samples lost` : `from ${source}`),
+      tile(
+        "Data",
+        lost ? NOTHING : age(data_age_s),
+        missedS ? `${duration(missedS)} lost` : `from ${source}`,
+      ),
     ),
   );
 }
