@@ -1,9 +1,10 @@
-"""Roundtrip beside other oversamplers, and `train`'s classifier, on the 30 tables of the Roundtrip paper.
+"""Roundtrip beside other oversamplers, and `train`, on the 30 tables of the Roundtrip paper.
 
-python -m benchmarks.tables [samplers] [selection]
+python -m benchmarks.tables [samplers] [train]
 """
 
 import sys
+import tempfile
 import time
 from collections.abc import Sequence
 from functools import partial
@@ -21,13 +22,20 @@ from threadpoolctl import threadpool_limits
 from benchmarks import protocols
 from benchmarks.peers import samplers
 from benchmarks.peers.samplers import FAULT, Sampler
+from edge_agent.facts import NOT_TOLD
+from edge_agent.monitor.reference import NORMAL
+from edge_agent.sources.dataset import read_labelled_table
 from training import RoundtripSampler
-from training.classifiers import Choices, decide, select_classifier
+from training.classifiers import Choices, decide
+from training.examples import from_table
+from training.recipe import Recipe
 from training.roundtrip import Order, Settings, oversample
+from training.trainer import fit
 
 SEEDS = (0, 1, 2)  # of the samplers and classifiers; the split's seed is always 0
 FOLDS = 3
-PARTS = ("samplers", "selection")
+PARTS = ("samplers", "train")
+TRAIN_ROWS = "The classifier alone", "The model names the fault", "The model names it or says `unknown`"
 
 
 class Split(NamedTuple):
@@ -46,8 +54,8 @@ def read_splits() -> list[Split]:
     for position, path in enumerate(sorted(map(Path, protocols.files("uci30/*.csv")))):
         table = np.loadtxt(path, delimiter=",", skiprows=1)
         X, y = table[:, :-1], table[:, -1].astype(int)
-        for fit, test in StratifiedKFold(FOLDS, shuffle=True, random_state=0).split(X, y):
-            splits.append(Split(X[fit], y[fit], X[test], y[test], unseen=position % 2 == 0))
+        for rows, test in StratifiedKFold(FOLDS, shuffle=True, random_state=0).split(X, y):
+            splits.append(Split(X[rows], y[rows], X[test], y[test], unseen=position % 2 == 0))
     return splits
 
 
@@ -80,11 +88,20 @@ def sampler_f1(splits: list[Split], sampler: Sampler, class_weight: str | None, 
     return np.transpose(results)
 
 
-def selection_f1(split: Split, seed: int) -> float:
-    folds = list(StratifiedKFold(FOLDS, shuffle=True, random_state=seed).split(split.X, split.y))
-    selection = select_classifier(split.X, split.y, folds, seed=seed, choices=Choices(compare=False))
-    called = decide(selection.classifier.probabilities(split.X_test), selection.winner.threshold)
-    return f1_score(split.y_test, called)
+def train_f1(split: Split, seed: int) -> list[float]:
+    """What `stethos train TABLE --label label` fits, judged in each of the ways of TRAIN_ROWS."""
+    header = ",".join([*(f"x{column}" for column in range(split.X.shape[1])), "label"])
+    with tempfile.NamedTemporaryFile(suffix=".csv") as file:
+        np.savetxt(file.name, np.column_stack([split.X, split.y]), "%.9g", ",", header=header, comments="")
+        examples = from_table(read_labelled_table(file.name, "label", NOT_TOLD), "table")
+    # The comparison only feeds the report, so the model is the same without it.
+    trained = fit(examples, Recipe(classifier=Choices(compare=False)), seed)
+    selection = trained.selection
+    alone = decide(selection.classifier.probabilities(split.X_test), selection.winner.threshold)
+    labels = np.array(
+        [verdict.label for verdict in trained.model.scorer.score(split.X_test.astype(np.float32))]
+    )
+    return [f1_score(split.y_test, called) for called in (alone, labels == str(FAULT), labels != NORMAL)]
 
 
 def cell(splits: list[Split], f1: np.ndarray) -> str:
@@ -111,10 +128,12 @@ def print_samplers(splits: list[Split]) -> None:
     print(f"\nOne `fit_resample`: {np.mean(seconds):.1f} s of CPU on average, {max(seconds):.1f} s at most.")
 
 
-def print_selection(splits: list[Split]) -> None:
-    f1 = np.array([[selection_f1(split, seed) for split in splits] for seed in SEEDS])
-    by_seed = ", ".join(f"{mean:.3f}" for mean in f1.mean(axis=1))
-    print(f"\n`train`'s classifier: {cell(splits, f1.mean(axis=0))}; by seed {by_seed}.", flush=True)
+def print_train(splits: list[Split]) -> None:
+    f1 = np.array([[train_f1(split, seed) for split in splits] for seed in SEEDS])
+    print("\n| `train` | F1 | By seed |\n|---|---|---|")
+    for name, own in zip(TRAIN_ROWS, f1.transpose(2, 0, 1), strict=True):
+        by_seed = ", ".join(f"{mean:.3f}" for mean in own.mean(axis=1))
+        print(f"| {name} | {cell(splits, own.mean(axis=0))} | {by_seed} |", flush=True)
 
 
 def report(parts: Sequence[str] = PARTS) -> None:
@@ -124,8 +143,8 @@ def report(parts: Sequence[str] = PARTS) -> None:
     with threadpool_limits(1):
         if "samplers" in parts:
             print_samplers(splits)
-        if "selection" in parts:
-            print_selection(splits)
+        if "train" in parts:
+            print_train(splits)
 
 
 if __name__ == "__main__":

@@ -15,7 +15,8 @@ from training.roundtrip.arrays import Floats, Ints
 HEALTHY = 0
 
 _MIN_WEIGHT = 0.01  # never zero or reversed, so that even a poor member's ranking survives
-_BLUR = 0.5  # logits
+_ROWS_FOR_HALF_TRUST = 10
+_BLUR = 0.35  # logits
 
 
 @dataclass(frozen=True)
@@ -45,10 +46,14 @@ class Calibration:
 
     @classmethod
     def vote(cls, scores: Floats, y: Ints) -> Self:
-        """Gives each member an equal say once calibrated, where `fit` learns whom to trust."""
+        """Learns whom to trust as far as the rarest class allows, and else gives each member an equal say."""
         says = np.concatenate([cls.fit(member[None], y).weights for member in scores]) / len(scores)
-        together = cls.fit(np.tensordot(says, scores, axes=1)[None], y)
-        return cls(says * together.weights, together.biases)
+        equal, learned = cls.fit(np.tensordot(says, scores, axes=1)[None], y), cls.fit(scores, y)
+        doubt = _ROWS_FOR_HALF_TRUST / (_ROWS_FOR_HALF_TRUST + np.bincount(y).min())
+        return cls(
+            doubt * says * equal.weights + (1 - doubt) * learned.weights,
+            doubt * equal.biases + (1 - doubt) * learned.biases,
+        )
 
     def logits(self, scores: Floats) -> Floats:
         return np.tensordot(self.weights, scores, axes=1) + self.biases

@@ -21,7 +21,7 @@ class Logistic:
     def __init__(self, X: Floats, y: Ints, weights: Floats, seed: int) -> None:
         # Stopping short is more regularisation, and cross-validation judges the result either way.
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            model = LogisticRegression(random_state=seed).fit(X, y, weights)
+            model = LogisticRegression(C=10.0, random_state=seed).fit(X, y, weights)
         # Two classes share one logit, the second's.
         to_classes = np.eye(model.classes_.size)[-len(model.coef_) :]
         self._slopes, self._intercepts = model.coef_.T @ to_classes, model.intercept_ @ to_classes

@@ -18,9 +18,10 @@ from training.roundtrip import Settings, Virtual
 from training.roundtrip.arrays import Floats, Ints
 
 Fold = tuple[Ints, Ints]  # the numbers of the rows to train on, and of those held out
-Candidate = Kind | Literal["vote", "weighted_vote"]
+Candidate = Kind | Literal["vote"]
 
 MIN_TRAINING_ROWS = 2  # of each class, in each fold
+_HEAD_START = 3.0  # a single classifier must make the held-out labels e³, or 20, times likelier
 _MAX_BOOSTED_SIZE = 100  # features × faults; boosting scans every feature for every class at every split
 
 
@@ -129,13 +130,13 @@ def _fit(kinds: Sequence[Kind], training: TrainingSet, balancing: Balancing) -> 
 def _judge_candidates(kinds: Sequence[Kind], balancing: Balancing, scores: Floats, y: Ints) -> list[Trial]:
     trials = [_judge(kind, balancing, own[None], y) for kind, own in zip(kinds, scores, strict=True)]
     if len(kinds) > 1:
-        trials += [_judge("vote", balancing, scores, y), _judge("weighted_vote", balancing, scores, y)]
+        trials.append(_judge("vote", balancing, scores, y))
     return trials
 
 
 def _cost(trial: Trial) -> float:
-    """The total log loss. The plain vote starts one ahead: it is the safest when the data cannot tell."""
-    return trial.log_loss * len(trial.probabilities) - (trial.candidate == "vote")
+    """The total log loss. The vote starts ahead: it is the safest when the data cannot tell them apart."""
+    return trial.log_loss * len(trial.probabilities) - _HEAD_START * (trial.candidate == "vote")
 
 
 def _judge(candidate: Candidate, balancing: Balancing, scores: Floats, y: Ints) -> Trial:
