@@ -71,7 +71,7 @@ def _train(examples: Examples, recipe: Recipe, seed: int, folder: Path) -> None:
     _announce("Writing the report")
     report = render_report(trained, folder.resolve().name, seed)
     model = trained.model.save(folder, examples.healthy, trained.rehearsal, {REPORT: report.encode()})
-    counts = ", ".join(f"{own.window_count} {label}" for label, own in examples.by_label.items())
+    counts = ", ".join(f"{label} ({own.window_count})" for label, own in examples.by_label.items())
     print(f"Trained {folder} on {'rows' if examples.is_table else 'windows'}: {counts}.")
     print(summarise_model(model))
     print("  held out  ", ", ".join(f"{share} {caption}" for caption, share in headlines(trained).items()))

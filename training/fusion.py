@@ -1,6 +1,6 @@
 """Joins the baseline, HDM and the classifier into one score and one label, in one ONNX graph.
 
-*Novelty* comes from healthy data alone. A known fault makes a *claim*, which is the weakest of its witnesses.
+*Novelty* comes from healthy data alone. A known fault makes a *claim*, by the classifier and by HDM.
 Both are 1 at their limit, and the score is the larger, so fault data can only ever raise a score.
 """
 
@@ -24,6 +24,8 @@ from training.speeds import SpeedRange
 MOST_RELIEF = 0.15
 # The share of a window that a fault's VAE may miss. A fault seldom comes back exactly as it was recorded.
 MISSED_RANGE = (0.08, 0.75)
+# A limit set on this many windows is doubled, as a few understate how a fault varies.
+DOUBT_WINDOWS = 3
 # Columns have long tails, so a table's rows get more room: from healthy, and from a fault's examples.
 TABLE_QUANTILE, MAX_TABLE_LIMIT = 0.99, 3.0
 TABLE_ERROR_FACTOR = 25.0
@@ -54,7 +56,9 @@ class Limits:
             )
         # A fault's recordings may hold healthy moments, which say nothing of how the fault varies.
         shares = [held_out.missed[(y == k) & (held_out.fault_scores[:, k - 1] > 0.5), k] for k in faults]
-        limits = [healthy_limit(own) if len(own) > 1 else 1.0 for own in shares]
+        limits = [
+            healthy_limit(own) * (1 + DOUBT_WINDOWS / len(own)) if len(own) > 1 else 1.0 for own in shares
+        ]
         return cls(healthy_missed, 1.0, np.clip(limits, *MISSED_RANGE))
 
 
@@ -100,18 +104,24 @@ class Fusion:
             own = _of_fault(graph, missed, fault)
             # Twice eq. 2, or nothing where the healthy VAE does better: just as if this branch had not run.
             by_exclusion = op("ThresholdedRelu", op("Add", op("Sub", op("Gather", missed, 0), own), 1.0))
-            by_likeness = op("Div", op("Gather", self.limits.faults, fault), own)
-            return _answer(graph, novelty, fault, op("Min", by_classifier, by_exclusion, by_likeness))
+            return self._answer(graph, novelty, op("Min", by_classifier, by_exclusion), fault, own)
 
         any_suspect = op("Greater", op("ReduceMax", best_vae), 0)
         return add_if(graph, any_suspect, diagnose, lambda: [novelty, op("Sub", best_vae, 1)])
 
     def _diagnose_rows(self, graph: Graph, novelty: str, errors: str) -> list[str]:
-        """A table's classes overlap, so the classifier decides, and the VAE only turns strangers away."""
+        """A table's classes overlap, so the classifier alone makes the claim."""
+        fault, claim = self._classify(graph)
+        return self._answer(graph, novelty, claim, fault, _of_fault(graph, errors, fault))
+
+    def _answer(self, graph: Graph, novelty: str, claim: str, fault: str, miss: str) -> list[str]:
+        """The score and the fault. A claim that the fault's own VAE does not recognise stays unnamed."""
         op = graph.op
-        fault, by_classifier = self._classify(graph)
-        by_likeness = op("Div", op("Gather", self.limits.faults, fault), _of_fault(graph, errors, fault))
-        return _answer(graph, novelty, fault, op("Min", by_classifier, by_likeness))
+        recognised = op("Less", miss, op("Gather", self.limits.faults, fault))
+        return [
+            op("Max", novelty, claim),
+            op("Where", op("And", op("Greater", claim, 1.0), recognised), fault, -1),
+        ]
 
     def _classify(self, graph: Graph) -> tuple[str, str]:
         """The likeliest fault, and the odds of any fault against those at the threshold."""
@@ -127,7 +137,3 @@ class Fusion:
 def _of_fault(graph: Graph, by_vae: str, fault: str) -> str:
     """From [vae, row], each row's value for the VAE of its own `fault`."""
     return graph.op("Gather", graph.op("GatherElements", by_vae, graph.op("Add", fault, [[1]])), 0)
-
-
-def _answer(graph: Graph, novelty: str, fault: str, claim: str) -> list[str]:
-    return [graph.op("Max", novelty, claim), graph.op("Where", graph.op("Greater", claim, 1.0), fault, -1)]

@@ -157,4 +157,6 @@ def _method(selection: Selection | None) -> str:
     if selection is None:
         return "baseline and healthy VAE"
     winner = selection.winner
-    return f"baseline, HDM and a classifier ({winner.candidate}, balanced by {winner.balancing})"
+    return f"baseline, HDM and a classifier ({winner.candidate}, balanced by {winner.balancing})".replace(
+        "_", " "
+    )

@@ -117,13 +117,13 @@ def virtual_samples(examples: Examples, selection: Selection) -> Figure:
         healthy, made, real = (np.pad(scale(_few(rows)), ((0, 0), (0, 1))) for rows in sets)
         plane = PCA(2, random_state=0).fit(np.vstack([healthy, np.resize(real, healthy.shape)]))
         for rows, name, tint, size, alpha in (
-            (healthy, "healthy", GREEN, 12, 0.5),
-            (made, "virtual", BLUE, 12, 0.35),
+            (healthy, "healthy", GREEN, 16, 0.55),
+            (made, "virtual", BLUE, 16, 0.55),
             (real, "real fault", ORANGE, 26, 0.9),
         ):
             across, up = plane.transform(rows).T
             axes.scatter(across, up, size, color=tint, alpha=alpha, linewidths=0, label=name)
-        axes.set(title=list(examples.by_label)[number], xticklabels=[], yticklabels=[])
+        axes.set(title=list(examples.by_label)[number], xticks=[], yticks=[])
     figure.legend(*grid[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
     return figure
 

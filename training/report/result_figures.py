@@ -3,6 +3,7 @@
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
+from numpy.lib.stride_tricks import sliding_window_view
 from sklearn.metrics import precision_recall_curve, roc_curve
 
 from training.report.comparisons import detector_scores
@@ -11,7 +12,7 @@ from training.roundtrip.arrays import Floats
 from training.trainer import Trained
 
 MAX_POINTS = 1500
-SMOOTHING = 10
+SMOOTHING = 15
 LOWEST_SCORE = 0.05
 
 
@@ -24,7 +25,7 @@ def held_out_scores(trained: Trained) -> Figure:
         scores = trained.held_out.scores[trained.examples.y == number]
         scores = np.maximum(scores[:: -(-len(scores) // MAX_POINTS)], LOWEST_SCORE)
         places = number + np.linspace(-0.42, 0.42, len(scores))
-        axes.scatter(places, scores, s=14, color=colour(number), alpha=0.7, linewidths=0)
+        axes.scatter(places, scores, s=18, color=colour(number), alpha=0.7, linewidths=0)
     axes.axhline(
         trained.model.manifest.score_limit, color=RED, linestyle="--", linewidth=1, label="limit of healthy"
     )
@@ -69,9 +70,8 @@ def losses(trained: Trained) -> Figure:
     virtual = trained.selection.virtual if trained.selection else {}
     figure, (vaes, *roundtrip) = panels(4 if virtual else 1, columns=4, height_in=2.5)
     for number, vae in enumerate(trained.fusion.hdm.vaes):
-        vaes.plot(
-            _smoothed(vae.losses / vae.losses[:SMOOTHING].mean()), color=colour(number), label=labels[number]
-        )
+        smoothed = _smoothed(vae.losses)
+        vaes.plot(smoothed / smoothed[0], color=colour(number), label=labels[number])
     vaes.set(title="VAEs, from 1 at the start", xlabel="Iteration")
     for axes, kind in zip(roundtrip, ("discriminators", "adversarial", "cycle"), strict=False):
         for number, own in virtual.items():
@@ -82,5 +82,4 @@ def losses(trained: Trained) -> Figure:
 
 
 def _smoothed(values: Floats) -> Floats:
-    span = min(SMOOTHING, len(values))
-    return np.convolve(values, np.full(span, 1 / span), "valid")
+    return np.asarray(np.median(sliding_window_view(values, min(SMOOTHING, len(values))), axis=1))

@@ -1,0 +1,280 @@
+"""How well `learn` and `train` find and name faults in real recordings, beside their peers.
+
+python -m benchmarks.detection [sound] [networks] [uestc] [ims] [tables]
+
+With no argument it runs all but `tables`, which is long. Each figure is the mean of three seeds.
+"""
+
+import sys
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import soundfile
+import torch
+from imblearn.over_sampling import SMOTE
+from imblearn.pipeline import make_pipeline
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import f1_score
+from sklearn.model_selection import StratifiedKFold
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+
+from benchmarks import protocols, tables
+from benchmarks.peers import autoencoder, networks
+from edge_agent.dsp.frontend import Spacing
+from edge_agent.facts import NOT_TOLD, Facts
+from edge_agent.model.bundle import Model
+from edge_agent.model.learning import learn_and_save
+from edge_agent.monitor.reference import NORMAL, UNKNOWN
+from edge_agent.monitor.settings import AlarmSettings
+from edge_agent.offline.extraction import extract_features
+from edge_agent.offline.metrics import PARTIAL_AUC_FALSE_RATE, auc
+from edge_agent.offline.replay import RecordingResult, Replay
+from edge_agent.pipeline import Reading
+from edge_agent.sources.dataset import Labelled
+from training.classifiers import Choices, decide
+from training.examples import Examples, from_recordings
+from training.hdm import HdmSettings
+from training.hdm.vae import fit_vaes
+from training.recipe import Recipe
+from training.trainer import Trained, fit
+
+SEEDS = (0, 1, 2)
+# The comparison only feeds the report, so the model is the same without it.
+RECIPE = Recipe(classifier=Choices(compare=False))
+UESTC_SPEEDS = (800, 1000, 1200, 1400)
+UESTC_FAULTS = ("ball", "inner_race", "outer_race")
+UESTC_FAULT_S = 2
+IMS_STAGES = {"normal, degraded": (0, 700, 950), "degraded, faulty": (700, 950, 984)}
+
+Figure = tuple[str, str, tuple[float, ...]]  # the row, the column, and one run's values
+
+
+def read(paths: dict[str, list[str]]) -> Examples:
+    listed = [(label, path) for label, own in paths.items() for path in own]
+    dataset = [Labelled(label, path, "", group) for group, (label, path) in enumerate(listed)]
+    return from_recordings(dataset, NOT_TOLD, Spacing.MEL)
+
+
+def bundled(trained: Trained, scratch: Path) -> Model:
+    return trained.model.save(scratch / "model", trained.examples.healthy, trained.rehearsal)
+
+
+def replayed(model: Model, paths: list[str]) -> tuple[list[float], list[Reading]]:
+    """The score of each recording, and the reading of each window."""
+    replay, readings = Replay("rig", model, NOT_TOLD, AlarmSettings()), []
+    replay.on_reading = readings.append
+    return [item.score for item in replay.run(paths) if isinstance(item, RecordingResult)], readings
+
+
+def sound_protocols() -> Iterator[tuple[str, dict[str, list[str]], list[str], list[bool]]]:
+    """The name, the recordings to fit on, those to judge, and which of those are faulty."""
+    valve, gear = protocols.valve(), protocols.gear()
+    few = {"fault": protocols.valve_clips("anomaly", range(5))}
+    for name, split, faults in (
+        ("Valve, healthy only", valve, {}),
+        ("Valve, few faults", valve, few),
+        ("Gear", gear, {}),
+    ):
+        healthy, faulty = split.judge["normal"], split.judge["fault"]
+        yield (
+            name,
+            {NORMAL: split.fit, **faults},
+            healthy + faulty,
+            [False] * len(healthy) + [True] * len(faulty),
+        )
+
+
+def ranking(faulty: list[bool], scores) -> tuple[float, ...]:
+    return auc(faulty, scores), auc(faulty, scores, PARTIAL_AUC_FALSE_RATE)
+
+
+def sound(scratch: Path) -> Iterator[Figure]:
+    for name, given, judged, faulty in sound_protocols():
+        examples = read(given)
+        learned = learn_and_save(examples.healthy, scratch / "learned")
+        clips = [
+            each.features
+            for each in extract_features(judged, NOT_TOLD, front_end=examples.front_end).recordings
+        ]
+        for seed in SEEDS:
+            trained = fit(examples, RECIPE, seed)
+            scores = {
+                "**`train`**": replayed(bundled(trained, scratch), judged)[0],
+                "**`learn`**": replayed(learned, judged)[0],
+                **vae_scores(trained, clips, seed),
+            }
+            yield from ((method, name, ranking(faulty, own)) for method, own in scores.items())
+
+
+def vae_scores(trained: Trained, clips: list[np.ndarray], seed: int) -> dict[str, list[float]]:
+    """Our VAEs without the rest of the model, and a VAE on standardised levels as in the paper."""
+    deviations = [
+        np.array([verdict.deviation for verdict in trained.model.scorer.score(clip)]) for clip in clips
+    ]
+    views = list(map(trained.fusion.hdm.reconstruct, deviations))
+    scaler, shape = StandardScaler().fit(healthy := trained.examples.healthy.features), HdmSettings()
+    rngs = [np.random.default_rng(seed)]
+    (plain,) = fit_vaes([scaler.transform(healthy)], rngs, shape.hidden, shape.latent, shape.iterations)
+    scores = {
+        "Single VAE, on deviations": [view.errors[:, 0].mean() for view in views],
+        "Single VAE, on standardised levels": [
+            np.square(plain.reconstruct(rows) - rows).mean() for rows in map(scaler.transform, clips)
+        ],
+    }
+    if trained.selection:
+        scores["HDM alone"] = [view.fault_scores.mean() for view in views]
+    return scores
+
+
+def sound_networks(scratch: Path) -> Iterator[Figure]:
+    """Only the two classifiers can use recordings of faults."""
+    for name, given, judged, faulty in sound_protocols():
+        sounds = {
+            path: soundfile.read(path, dtype="float32") for own in (*given.values(), judged) for path in own
+        }
+        mels = {path: autoencoder.log_mel(*sound) for path, sound in sounds.items()}
+        healthy, faults = ([mels[path] for path in given.get(label, [])] for label in (NORMAL, "fault"))
+        peers = {"ResNet": networks.ResNet, "MobileFaceNet": networks.MobileFaceNet}
+        if not faults:
+            peers = {"Contractive autoencoder": networks.Contractive, **peers, "WaveNet": networks.WaveNet}
+            vectors = {path: autoencoder.vectors(*sound) for path, sound in sounds.items()}
+            for seed in SEEDS:
+                dcase = autoencoder.Autoencoder(seed).fit(
+                    np.concatenate([vectors[path] for path in given[NORMAL]])
+                )
+                yield (
+                    "DCASE autoencoder",
+                    name,
+                    ranking(faulty, [dcase.score(vectors[path]) for path in judged]),
+                )
+        for method, make in peers.items():
+            for peer in (make(healthy, faults, seed) for seed in SEEDS):
+                yield method, name, ranking(faulty, [peer.score(mels[path]) for path in judged])
+
+
+def smote_pipeline(classifier, seed: int):
+    return make_pipeline(StandardScaler(), SMOTE(random_state=seed), classifier)
+
+
+def uestc(scratch: Path) -> Iterator[Figure]:
+    """Three speeds to fit on and the fourth to judge, in turn. An `unknown` counts against F1."""
+    labels = (NORMAL, *UESTC_FAULTS)
+    for speed in UESTC_SPEEDS:
+        others = [other for other in UESTC_SPEEDS if other != speed]
+        given = {label: [uestc_excerpt(label, other, scratch) for other in others] for label in labels}
+        judged = {label: protocols.files(f"uestc/{label}/{speed}rpm.flac") for label in labels}
+        for left_out in (None, *UESTC_FAULTS):
+            examples = read({label: paths for label, paths in given.items() if label != left_out})
+            asked = {left_out: judged[left_out]} if left_out else judged
+            for seed in SEEDS:
+                for method, (truths, answers) in uestc_answers(examples, asked, seed, scratch).items():
+                    unknown = np.mean(answers == UNKNOWN)
+                    if left_out:
+                        yield (
+                            method,
+                            "Left-out fault: `normal` / `unknown`",
+                            (np.mean(answers == NORMAL), unknown),
+                        )
+                    else:
+                        f1 = f1_score(truths, answers, labels=labels, average="macro")
+                        yield method, "Macro F1 / share of `unknown`", (f1, unknown)
+
+
+def uestc_excerpt(label: str, speed: int, scratch: Path) -> str:
+    (path,) = protocols.files(f"uestc/{label}/{speed}rpm.flac")
+    if label == NORMAL:
+        return path
+    samples, rate_hz = soundfile.read(path)
+    excerpt = str(scratch / f"{label}-{speed}.wav")
+    soundfile.write(excerpt, samples[: UESTC_FAULT_S * rate_hz], rate_hz, subtype="FLOAT")
+    return excerpt
+
+
+def uestc_answers(examples: Examples, asked: dict[str, list[str]], seed: int, scratch: Path) -> dict:
+    model = bundled(fit(examples, RECIPE, seed), scratch)
+    seconds = [(label, reading) for label, paths in asked.items() for reading in replayed(model, paths)[1]]
+    truths = [label for label, _ in seconds]
+    peer = smote_pipeline(LogisticRegression(max_iter=500), seed).fit(examples.X, examples.y)
+    guesses = peer.predict([reading.features for _, reading in seconds])
+    return {
+        "**`train`**": (truths, np.array([reading.label for _, reading in seconds])),
+        "SMOTE and logistic regression, on our features": (
+            truths,
+            np.array(list(examples.by_label))[guesses],
+        ),
+    }
+
+
+def ims(scratch: Path) -> Iterator[Figure]:
+    """The classifier alone, on one stage of a bearing's life against the next."""
+    run = extract_features(protocols.files("ims/*.flac"), Facts(channel=(1,)))
+    snapshots = np.arange(run.window_count)
+    for stages, (first, change, end) in IMS_STAGES.items():
+        X, y = run.features[first:end], snapshots[first:end] >= change
+        for seed in SEEDS:
+            for how, folds in (
+                ("shuffled", StratifiedKFold(3, shuffle=True, random_state=seed)),
+                ("in blocks", StratifiedKFold(3)),
+            ):
+                for rows, held_out in folds.split(X, y):
+                    earlier, later = (
+                        run.select(np.isin(snapshots, first + rows[y[rows] == is_later]))
+                        for is_later in (0, 1)
+                    )
+                    examples = Examples({NORMAL: earlier, "later": later}, groups=np.arange(len(rows)))
+                    chosen = fit(examples, RECIPE, seed).selection
+                    answers = {
+                        "**`train`**": decide(
+                            chosen.classifier.probabilities(X[held_out]), chosen.winner.threshold
+                        ),
+                        "SMOTE and SVM, on our features": smote_pipeline(SVC(), seed)
+                        .fit(X[rows], y[rows])
+                        .predict(X[held_out]),
+                    }
+                    for method, own in answers.items():
+                        yield method, f"{stages}: {how}", (f1_score(y[held_out], own),)
+
+
+def show(title: str, figures: Iterator[Figure]) -> None:
+    rows: dict[str, dict[str, list]] = defaultdict(lambda: defaultdict(list))
+    for row, column, values in figures:
+        rows[row][column].append(values)
+    columns = list(dict.fromkeys(column for cells in rows.values() for column in cells))
+    print(f"\n| {title} | {' | '.join(columns)} |\n|{'---|' * (len(columns) + 1)}")
+    for row, cells in rows.items():
+        means = [np.mean(cells[column], axis=0) if column in cells else [] for column in columns]
+        print(
+            f"| {row} |",
+            " | ".join(" / ".join(f"{value:.3f}" for value in own) for own in means),
+            "|",
+            flush=True,
+        )
+
+
+PARTS = {
+    "sound": ("AUC / pAUC", sound),
+    "networks": ("AUC / pAUC", sound_networks),
+    "uestc": ("UESTC, at a speed not trained on", uestc),
+    "ims": ("IMS stages, F1", ims),
+}
+
+
+def main(parts: list[str]) -> None:
+    if not set(parts) <= {*PARTS, "tables"}:
+        raise SystemExit(__doc__)
+    torch.set_num_threads(1)
+    with tempfile.TemporaryDirectory() as scratch:
+        for part in parts or PARTS:
+            if part == "tables":
+                tables.report()
+            else:
+                title, run = PARTS[part]
+                show(title, run(Path(scratch)))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -1,0 +1,129 @@
+"""`stethos train` as a user runs it, and the report that it leaves."""
+
+import base64
+import json
+import re
+
+import pytest
+import soundfile
+
+from edge_agent.errors import StethosError
+from edge_agent.model.bundle import Model
+from tests.support.cli import json_lines, stethos
+from tests.support.machine import RATE_HZ, running
+from tests.support.training import HEALTHY, KNOCKING, knocking, write_dataset
+from training.cli import train as train_command
+from training.report.comparisons import Comparison
+
+FAULT = "<b>knock $x$"
+NO_FACTS = dict.fromkeys(("rate", "channel", "unit", "scale", "every", "rpm", "bearing"))
+
+
+def train(dataset, out, **options):
+    """In this process, which has paid for torch's import already."""
+    train_command(dataset=str(dataset), out=str(out), **NO_FACTS, **options)
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+@pytest.fixture(scope="module")
+def dataset(tmp_path_factory):
+    return write_dataset(tmp_path_factory.mktemp("dataset"), normal=HEALTHY, **{FAULT: KNOCKING})
+
+
+@pytest.fixture(scope="module")
+def model(dataset, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("models") / "pump"
+    done = stethos("train", dataset, "--out", folder, "--seed", 3)
+    assert "Training the VAEs" in done.stderr
+    assert "report.html" in done.stdout
+    return folder
+
+
+def test_replay_names_the_fault(model, tmp_path):
+    write_dataset(tmp_path, later=[running(5, seed=7), knocking(5, 8)])
+    assert [line["label"] for line in json_lines("replay", tmp_path, "--model", model)] == ["normal", FAULT]
+
+
+def test_the_seed_decides_the_model_and_its_report(dataset, model, tmp_path):
+    train(dataset, tmp_path / "pump", seed=3)
+    for name in ("model.onnx", "manifest.json", "report.html"):
+        assert contents(tmp_path / "pump")[name] == contents(model)[name]
+    train(dataset, tmp_path / "pump", seed=4)
+    assert contents(tmp_path / "pump")["model.onnx"] != contents(model)["model.onnx"]
+
+
+def test_the_report_is_whole_and_self_contained(model):
+    page = (model / "report.html").read_text()
+    for words in ("Confusion matrix", "Single VAE", "SMOTE", "Class weights", "feature filter", "Rehearsal"):
+        assert words in page
+    sources = re.findall(r'(?:src|href)="([^"]*)"', page)
+    assert len(sources) == 6
+    drawings = [
+        base64.b64decode(each.removeprefix("data:image/svg+xml;base64,")).decode() for each in sources
+    ]
+    assert "&lt;b&gt;knock $x$" in page
+    assert "&lt;b&gt;knock $x$" in drawings[0]
+    assert FAULT not in page + "".join(drawings)
+
+
+@pytest.mark.parametrize(
+    ("f1", "tone", "words"),
+    [(0.7, "warning", "lost to “SMOTE”"), (0.801, "", "tied"), (0.9, "good", "beat “SMOTE”")],
+)
+def test_the_report_says_plainly_who_won(f1, tone, words):
+    verdict = Comparison(("F1",), {"Ours": (f1,), "None": (0.5,), "SMOTE": (0.8,)}).verdict("Ours")
+    assert verdict.tone == tone
+    assert words in verdict.text
+
+
+def test_a_failure_leaves_the_earlier_model_whole(model, tmp_path):
+    before = contents(model)
+    with pytest.raises(StethosError, match="needs at least"):
+        train(write_dataset(tmp_path, normal=HEALTHY, knock=KNOCKING[:1]), model)
+    assert contents(model) == before
+
+
+def test_a_recipe_overrides_the_choices(dataset, tmp_path):
+    recipe = tmp_path / "recipe.yaml"
+    recipe.write_text("folds: 2\nhdm: {iterations: 5}\nclassifier: {classifiers: svm, balancing: smote}\n")
+    train(dataset, tmp_path / "model", recipe=recipe)
+    assert "svm, balanced by smote" in Model.load(tmp_path / "model").manifest.method
+    recipe.write_text("folds: 3\nhdm: {latents: 4}\n")
+    with pytest.raises(StethosError, match="latents"):
+        train(dataset, tmp_path / "model", recipe=recipe)
+
+
+def test_each_machine_of_a_dcase_set_gets_its_own_model(model, tmp_path):
+    for split, condition, make in (
+        ("train", "normal", running),
+        ("test", "normal", running),
+        ("test", "anomaly", knocking),
+    ):
+        (tmp_path / "pump" / split).mkdir(parents=True, exist_ok=True)
+        for machine, gain in ((0, 1), (2, 5)):
+            samples = gain * make(30, seed=machine + len(split))
+            name = f"{condition}_id_0{machine}_00000000.wav"
+            soundfile.write(tmp_path / "pump" / split / name, samples, RATE_HZ, subtype="FLOAT")
+    with pytest.raises(StethosError, match="2 machines"):
+        train(tmp_path / "pump", model)
+    train(tmp_path / "pump", tmp_path / "models")
+    results = json_lines("evaluate", tmp_path / "pump", "--model", tmp_path / "models")
+    assert [(each["machine"], each["auc"], each["learned_examples"]) for each in results] == [
+        ("id_00", 1, 0),
+        ("id_02", 1, 0),
+    ]
+
+
+def test_a_real_table_trains_and_replays(data, tmp_path):
+    table = data / "uci30" / "wine3.csv"
+    train(table, tmp_path / "model", label="label")
+    assert (
+        json.loads(
+            stethos("evaluate", table, "--label", "label", "--model", tmp_path / "model", "--json").stdout
+        )["f1"]["1"]
+        > 0.9
+    )
+    assert json_lines("replay", table, "--model", tmp_path / "model")[-1]["windows"] > 100

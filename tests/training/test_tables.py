@@ -1,0 +1,48 @@
+"""Models of feature tables."""
+
+import numpy as np
+import pytest
+
+from edge_agent.facts import NOT_TOLD
+from edge_agent.sources.dataset import read_labelled_table
+from tests.support.training import QUICK
+from training.examples import from_table
+from training.report import render_report
+from training.trainer import fit
+
+
+def trained_on_rows(folder, healthy, faulty):
+    rows = np.column_stack([np.vstack([healthy, faulty]), [0] * len(healthy) + [1] * len(faulty)])
+    header = ",".join([*(f"x{column}" for column in range(healthy.shape[1])), "state"])
+    np.savetxt(folder / "rows.csv", rows, "%.9g", ",", header=header, comments="")
+    return fit(from_table(read_labelled_table(str(folder / "rows.csv"), "state", NOT_TOLD), "rows"), QUICK, 0)
+
+
+def labels(trained, rows):
+    return [verdict.label for verdict in trained.model.scorer.score(np.array(rows, np.float32))]
+
+
+def test_the_classifier_names_rows_inside_the_healthy_limit_and_strangers_stay_unknown(tmp_path):
+    rng = np.random.default_rng(0)
+    trained = trained_on_rows(tmp_path, rng.normal(size=(300, 2)), rng.normal((2, 0), 0.1, size=(40, 2)))
+    assert labels(trained, [[-1, 0], [2, 0], [60, 0], [0, 3e38]]) == ["normal", "1", "unknown", "unknown"]
+    assert trained.rehearsal is None
+
+
+@pytest.mark.parametrize(
+    ("width", "shape"),
+    [
+        (1, lambda rows: rows),
+        (3, lambda rows: rows * (1e12, 1e-9, 0)),
+        (3, lambda rows: np.where(rows > 4, 1.0, 0.0)),
+        (200, lambda rows: rows),
+    ],
+    ids=["one column", "huge, tiny and constant columns", "flags", "more columns than rows"],
+)
+def test_awkward_tables_train_from_the_least_data_and_get_a_report(tmp_path, width, shape):
+    rng = np.random.default_rng(0)
+    trained = trained_on_rows(
+        tmp_path, shape(rng.normal(size=(16, width))), shape(rng.normal(8, size=(4, width)))
+    )
+    assert labels(trained, shape(np.array([[0.0] * width, [8.0] * width]))) == ["normal", "1"]
+    assert "Confusion matrix" in render_report(trained, "rows", 0)
