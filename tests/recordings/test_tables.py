@@ -123,6 +123,12 @@ def test_one_long_column_with_a_note_and_empty_rows(saved):
     assert found.recording.layout["skipped"].startswith("1 ")
 
 
+@pytest.mark.parametrize("header", [[], ["t,acc"]])
+def test_a_unit_for_the_whole_table_does_not_make_time_a_signal(saved, header):
+    found = read(saved("# Unit: g", *header, *rows(np.arange(300) / 100, NOISE)))
+    assert (found.rate_hz, found.units) == (100, ["g"])
+
+
 def test_a_note_above_one_column_is_not_its_name(saved):
     assert read(saved("Recorded: 10:15", *map(str, NOISE)), rate=100).names == [None]
 
@@ -179,6 +185,7 @@ def test_newest_first_is_refused(saved):
         ([",".join(["1.5"] * 500)] * 3, "more columns than rows"),
         (["time (ns),a", *rows(range(300), NOISE)], "limit is 10,000,000 Hz"),
         (["time,index", *rows(range(300), range(300))], "only clocks"),
+        (rows(NOISE, [f"y={value}" for value in NOISE]), "column 2 .* unreadable numbers"),
         (["time,x,y"], "no table of numbers"),
         (["Dear all,", "the pump was changed in week 12.", "Regards"], "no table of numbers"),
     ],

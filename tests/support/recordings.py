@@ -52,7 +52,7 @@ def read(path, *, remembered=None, rows=False, **facts):
 def table(
     head="", row="{x},{y},{z}", foot="", *, decimal=".", newline="\n", encoding="utf-8", edit=None, jitter=0.0
 ):
-    """A writer of text. `row` may use x, y, z, i (index), t (seconds), ms, us, at (datetime) and unix."""
+    """A writer of text. `row` is a format of x, y, z, the index i, and the time in several forms."""
 
     def write(path, samples):
         late = np.random.default_rng(1).uniform(0, jitter, len(samples)) / RATE_HZ
@@ -61,6 +61,7 @@ def table(
             t = i / RATE_HZ + late[i]
             at = START + timedelta(seconds=t)
             times = {"t": t, "ms": round(t * 1e3), "us": round(t * 1e6), "at": at, "unix": at.timestamp()}
+            times["whole_s"] = int(times["unix"])
             line = row.format(
                 x=x, y=y, z=z, i=i, byte=i % 256, ns=round(at.timestamp() * 1e6) * 1000, **times
             )
@@ -172,6 +173,11 @@ STATING_THEIR_RATE = {
     "quoted.csv": table('"time","x","y","z"\n', '"{t:.3f}","{x}","{y}","{z}"'),
     "quoted-commas.csv": table("time,x,y,z\n", '"{t:.3f}","{x}","{y}","{z}"', decimal=","),
     "aligned.txt": table("Time (s)   x (g)   y (g)   z (g)\n", "{t:8.3f} {x:12.7f} {y:12.7f} {z:12.7f}"),
+    "arduino.txt": table("", "{at:%H:%M:%S.%f} -> {x}, {y}, {z}"),
+    "campbell.dat": table(
+        "TOA5,CR1000\nTIMESTAMP,RECORD,x,y,z\nTS,RN,g,g,g\n,,Smp,Smp,Smp\n", '"{at:%F %T.%f}",{i},{x},{y},{z}'
+    ),
+    "robot.csv": table("secs,nsecs,x,y,z\n", "{whole_s},{at.microsecond}000,{x},{y},{z}"),
     "bars.log": table("time | x | y | z\n", "{t:.3f} | {x} | {y} | {z}"),
     "units-in-cells.csv": table("t,x,y,z\n", "{ms} ms,{x} g,{y}g,{z} g"),
     "units-row.csv": table("time,x,y,z\nms,g,g,g\n", "{ms},{x},{y},{z}"),

@@ -9,10 +9,11 @@ from edge_agent.errors import StethosError
 
 STRAY_SUFFIXES = frozenset(
     """
-    .md .rst .pdf .doc .docx .xls .xlsx .ods .odt .rtf .ppt .pptx .html .htm .png .jpg .jpeg .gif .bmp .svg .tif .tiff .heic
-    .webp .ico .json .jsonl .yaml .yml .toml .xml .ini .cfg .conf .db .sqlite .py .pyc .ipynb .m .r .sh .bat
-    .exe .dll .lnk .url .onnx .zip .7z .rar .tar .tgz .md5 .sha256 .bak .swp .tmp .part .partial .filepart
-    .crdownload .asd .pkf .reapeaks .tdms_index
+    .md .rst .pdf .doc .docx .odt .rtf .ppt .pptx .xls .xlsx .ods .html .htm
+    .png .jpg .jpeg .gif .bmp .svg .tif .tiff .heic .webp .ico .mp4 .mov .avi
+    .json .jsonl .yaml .yml .toml .xml .ini .cfg .conf .db .sqlite .onnx .md5 .sha256
+    .py .pyc .ipynb .m .r .sh .bat .exe .dll .lnk .url .zip .7z .rar .tar .tgz
+    .bak .swp .tmp .part .partial .filepart .crdownload .asd .pkf .reapeaks .tdms_index
     """.split()  # noqa: SIM905 - a list would take a line for each
 )
 STRAY_NAMES = re.compile(

@@ -20,6 +20,7 @@ NO_VALUE = re.compile(
     re.IGNORECASE,
 )
 PADDING = re.compile(r"(?<=[,;|\t]) +")
+ARROW = " -> "  # follows the time in Arduino's serial monitor
 QUOTED = re.compile(r'"[^"\n]*"')
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", None: "spaces"}
 ALONE = "\x1f"  # the separator of a single column; it occurs in no text
@@ -34,8 +35,10 @@ class Dialect(NamedTuple):
     separator: str | None
     thousands: str | None = None
     decimal_comma: bool = False
+    arrows: bool = False
 
     def cells(self, line: str) -> list[str]:
+        line = self._without_arrows(line)
         if '"' not in line:
             return [cell.strip() for cell in line.split(self.separator)]
         try:
@@ -57,10 +60,14 @@ class Dialect(NamedTuple):
 
     def with_decimal_points(self, text: str) -> str:
         """Many lines at once, as numpy's parser wants them. What it still refuses needs `number`."""
+        text = self._without_arrows(text)
         if self.separator != ",":
             return self._repointed(text)
         quoted_commas = self.thousands or self.decimal_comma
         return QUOTED.sub(lambda cell: self._repointed(cell[0]), text) if quoted_commas else text
+
+    def _without_arrows(self, text: str) -> str:
+        return text.replace(ARROW, self.separator or " ") if self.arrows else text
 
     def _repointed(self, text: str) -> str:
         return (text.replace(self.thousands, "") if self.thousands else text).replace(",", ".")
@@ -86,6 +93,8 @@ def _respelled(cell: str) -> str:
 
 def find_dialect(lines: Sequence[str], above: Sequence[str] = ()) -> Dialect:
     """The dialect in which most of `lines` is numbers. A header among the lines `above` breaks a tie."""
+    if lines and ARROW in lines[0]:
+        return find_dialect([line.rpartition(ARROW)[2] for line in lines])._replace(arrows=True)
     dialect = _best_separated(lines)
     text = "\n".join(lines)
     if dialect.separator == "," and '"' not in text:

@@ -19,7 +19,7 @@ from edge_agent.sources.recordings.clocks import (
 from edge_agent.sources.recordings.contents import Hints
 from edge_agent.sources.recordings.sampling import USUAL_RATES_HZ, Doubles, Pace
 from edge_agent.sources.recordings.stamps import DAY_S
-from edge_agent.sources.recordings.units import SECONDS, plain
+from edge_agent.sources.recordings.units import SECONDS, acceleration, is_other_quantity, plain
 
 TIME_WORDS = (
     "time|timestamp|datetime|date|zeit|zeitstempel|datum|uhrzeit|temps|tiempo|tempo|tijd|czas|время|时间"
@@ -101,12 +101,14 @@ class _Rising:
         self._words = _words(self.column.name)
         self._values = self.rows[np.isfinite(self.rows[:, self.at]), self.at]
         self._steps = np.diff(self._values)
-        self._stated_s = SECONDS.get(plain(self.column.unit or self._words.partition(" ")[0]))
+        unit = self.column.unit
+        self._stated_s = SECONDS.get(plain(unit or "")) or SECONDS.get(plain(self._words.partition(" ")[0]))
+        self._measures = bool(acceleration(unit)) or is_other_quantity(unit)
 
     def as_clock(self) -> Clock | None:
         clock = Clock({self.at: 1.0}, self._stated_s).paced(self.rows)
         surely = TIME_NAME.fullmatch(self._words) is not None
-        if clock.pace is None or (self.column.unit and not self._stated_s and not surely):
+        if clock.pace is None or (self._measures and not surely):
             return clock if surely else None
         if dated := self._as_dates(clock, clock.pace):
             return dated
@@ -116,13 +118,13 @@ class _Rising:
         return clock._replace(unit_s=unit_s) if is_time else None
 
     def is_counter(self) -> bool:
-        if self.column.unit or not whole(self._values) or not len(self._steps):
+        if not whole(self._values) or not len(self._steps):
             return False
         if COUNTER_NAME.fullmatch(self._words):
             return True
         if MAYBE_COUNTER_NAME.fullmatch(self._words):
             return bool(np.mean(self._steps > 0) > 0.85)
-        return self.dispensable and self._counts_by_one()
+        return self.dispensable and not self._measures and self._counts_by_one()
 
     def _counts_by_one(self) -> bool:
         """But for a few wraps and lost rows."""

@@ -34,16 +34,25 @@ class Table:
         self._wanted = [at for at, kind in enumerate(layout.kinds) if kind in (Kind.NUMBER, Kind.STAMP)]
         self._stamps: dict[int, StampReader] = {}
         self._notes = self._describe()
-        self.numeric = [self._column(at) for at in self._wanted]
+        self.numeric = [
+            Column(at + 1, layout.names[at], layout.units[at], layout.kinds[at] is Kind.STAMP)
+            for at in self._wanted
+        ]
         hints = hints._replace(rate_hz=self._preamble.rate_hz or hints.rate_hz)
         self.columns = Columns(path, self.numeric, self.rows, hints)
 
     def contents(self) -> Contents:
         contents = self.columns.contents(self._notes, self._preamble.rate_hz)
-        if self._stamps and not any(stamp.dated for stamp in self._stamps.values()) and contents.started_s:
+        started_s = contents.started_s or self._preamble.started_s
+        if contents.started_s and self._stamps and not any(stamp.dated for stamp in self._stamps.values()):
             self._notes["date"] = "not used, since its day and month could be swapped"
-            return dataclasses.replace(contents, started_s=None)
-        return dataclasses.replace(contents, started_s=contents.started_s or self._preamble.started_s)
+            started_s = None
+        # A unit stated for the whole table is that of its signals, so it had no say in finding the clocks.
+        signals = [
+            signal._replace(unit=signal.unit or self._preamble.units[self._wanted[at]])
+            for signal, at in zip(contents.signals, self.columns.signal_at, strict=True)
+        ]
+        return dataclasses.replace(contents, signals=signals, started_s=started_s)
 
     def rows(self, converters: dict[int, Converter] | None = None) -> Iterator[Doubles]:
         """The numeric columns, and in their place in the file's order those that have `converters`."""
@@ -77,11 +86,6 @@ class Table:
                 return chain([parts[-1]], following)
             line -= len(parts) - 1
         return following
-
-    def _column(self, at: int) -> Column:
-        layout = self.layout
-        column = Column(at + 1, layout.names[at], layout.units[at], layout.kinds[at] is Kind.STAMP)
-        return column if column.unit else column._replace(unit=self._preamble.units[at])
 
     def _describe(self) -> dict[str, str]:
         layout = self.layout

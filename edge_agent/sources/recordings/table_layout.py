@@ -25,6 +25,7 @@ COMMENT = re.compile(
     re.I,
 )
 HAS_CONTENT = re.compile(r"[^\W_]")
+NEAR_NUMBER = re.compile(r"\D{0,4}\d+[.,]\d+\D{0,3}")
 DIGIT = re.compile(r"\d")
 
 
@@ -67,6 +68,7 @@ def find_layout(path: str, lines: list[str]) -> TableLayout:
         raise StethosError(
             f"{path} holds no table of numbers", "Give a sound file, or a table with one sample on each row"
         )
+    _check_text_columns(path, dialect, kinds, rows)
     if _is_numbered_header(dialect, lines[start : start + 2]):
         start += 1
     names, units = _headings(dialect, kinds, lines[max(start - 50, 0) : start])
@@ -113,6 +115,18 @@ def _kinds(dialect: Dialect, rows: list[list[str]]) -> list[Kind]:
     return [max(Kind, key=column.count) for column in columns]
 
 
+def _check_text_columns(path: str, dialect: Dialect, kinds: list[Kind], rows: list[list[str]]) -> None:
+    """A column of numbers in a form that we cannot read must not vanish as text."""
+    for at in (at for at, kind in enumerate(kinds) if kind is Kind.TEXT):
+        cells = [row[at] for row in rows if at < len(row) and _kind(dialect, row[at]) is Kind.TEXT]
+        near_numbers = {cell for cell in cells if NEAR_NUMBER.fullmatch(cell)}
+        if 2 * len(near_numbers) > len(rows) > 3:
+            raise StethosError(
+                f"column {at + 1} of {path} holds unreadable numbers, such as {min(near_numbers)!r}",
+                "Save plain numbers, and put their names and units in a header",
+            )
+
+
 def _is_data(dialect: Dialect, kinds: list[Kind], line: str) -> bool:
     if COMMENT.match(line) or not (DIGIT.search(line) or "nan" in line.lower()):
         return False
@@ -151,7 +165,7 @@ def _headings(
     """Names and units from the rows just above the numbers. Either list may be short or empty."""
     nearest = [line for line in reversed(above) if HAS_CONTENT.search(line)][:5]
     rows = [row for line in nearest if (row := _as_headings(dialect, kinds, line))]
-    unit_row = next((row for row in rows[:2] if _are_units(row)), [])
+    unit_row = next((row for row in rows[:2] if _are_units(row, kinds, alone=len(rows) == 1)), [])
     name_rows = [row for row in rows if row is not unit_row]
     header = next(
         (row for row in name_rows if len(set(filter(None, row))) > 1), name_rows[0] if name_rows else []
@@ -175,14 +189,13 @@ def _distinct(names: list[str | None], headings: list[str]) -> list[str | None]:
     return distinct
 
 
-def _are_units(cells: list[str]) -> bool:
-    filled = [cell for cell in cells if cell]
-    known = [cell for cell in filled if plain(cell) in KNOWN_UNITS or cell[0] + cell[-1] in ("()", "[]")]
+def _are_units(row: list[str], kinds: list[Kind], *, alone: bool = False) -> bool:
+    """A row that stands `alone` is more likely to be names, so all of it must be units."""
+    cells = [cell for cell, kind in zip(row, kinds, strict=False) if cell and kind is Kind.NUMBER]
+    known = [cell for cell in cells if plain(cell) in KNOWN_UNITS or cell[0] + cell[-1] in ("()", "[]")]
     # Columns a, g and v are more likely to be named so than to be in amperes, g and volts.
-    lettered = (
-        len(set(filled)) == len(filled) > 1 and all(len(cell) == 1 for cell in filled) and "s" not in filled
-    )
-    return 2 * len(known) > len(filled) and not lettered
+    lettered = len(set(cells)) == len(cells) > 1 and max(map(len, cells)) == 1 and "s" not in cells
+    return not lettered and (known == cells != [] if alone else 2 * len(known) > len(cells))
 
 
 def _as_headings(dialect: Dialect, kinds: list[Kind], line: str) -> list[str]:
@@ -204,5 +217,7 @@ def _as_headings(dialect: Dialect, kinds: list[Kind], line: str) -> list[str]:
             cells = ["", *cells]
     headings = [cell for cell, kind in zip(cells, kinds, strict=False) if kind is Kind.NUMBER and cell]
     words = sum(_kind(dialect, cell) is Kind.TEXT or cell == "-" for cell in headings)
-    enough = len(cells) >= width and words and (2 * words >= kinds.count(Kind.NUMBER) or _are_units(cells))
+    enough = (
+        len(cells) >= width and words and (2 * words >= kinds.count(Kind.NUMBER) or _are_units(cells, kinds))
+    )
     return cells if enough and not cells[0].endswith((":", "=")) else []
