@@ -99,5 +99,5 @@ class ModelChoice:
 
 def remove_unused(folder: Path, record: Baselines) -> None:
     for path in folder.iterdir():
-        if path.name not in (record.current, record.earlier):
+        if path.is_dir() and path.name not in (record.current, record.earlier):
             shutil.rmtree(path)

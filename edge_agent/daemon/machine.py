@@ -12,6 +12,7 @@ from edge_agent.daemon.baseline import ModelChoice
 from edge_agent.daemon.chores import Chores, explain
 from edge_agent.daemon.plant import Plant
 from edge_agent.daemon.witness import Notebook, Tape
+from edge_agent.errors import encodable
 from edge_agent.facts import NOT_TOLD, Facts
 from edge_agent.model.bundle import Model
 from edge_agent.monitor.events import AlarmKind, Event, MachineState, Transition
@@ -109,7 +110,7 @@ class Machine:
         if isinstance(item, Block):
             self._count(item)
             if item.recording and not item.recording.isascii():
-                item = dataclasses.replace(item, recording=_encodable(item.recording))
+                item = dataclasses.replace(item, recording=encodable(item.recording))
         else:
             self.lost_samples += item.lost_samples
         return self._score(item)
@@ -198,7 +199,7 @@ class Machine:
             self.trend.append(round(value, 3))
 
     def _report(self, cause: str) -> list[Event]:
-        self.trouble, self.reading = _encodable(cause), None
+        self.trouble, self.reading = encodable(cause), None
         return self.pipeline.report_trouble(time.time(), self.trouble)
 
 
@@ -206,11 +207,6 @@ def hookup(settings: MachineSettings, model: Model | None) -> tuple[object, ...]
     """All that decides which samples a source delivers. While it stays the same, the source is left alone."""
     facts = settings.facts.over(model.manifest.facts if model else NOT_TOLD)
     return settings.source, settings.every, replace(facts, rpm=None, bearing=None), bool(model and model.rows)
-
-
-def _encodable(text: str) -> str:
-    """A file's name need not be UTF-8, but JSON must be."""
-    return text.encode(errors="replace").decode()
 
 
 def _keeps_waveform(settings: MachineSettings, stream: Stream | None) -> bool:

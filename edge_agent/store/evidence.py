@@ -1,12 +1,12 @@
 """Each alarm's waveform and features, as files under a quota."""
 
-import io
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import msgspec
-import numpy as np
 import soundfile
 
 from edge_agent.errors import StethosError
@@ -17,6 +17,7 @@ from edge_agent.sources.recordings.sound import TAG_VERSION, Tag
 # Alarm state matters more than evidence, and must find room.
 RESERVED_BYTES = 32_000_000
 DISK_BLOCK_BYTES = 4096
+COPIED_SAMPLES = 16_384
 UNFINISHED = ".unfinished"
 
 
@@ -51,15 +52,9 @@ class Evidence:
     def add_to_clip(self, machine: str, episode: str, stream: Stream, pieces: list[Floats]) -> None:
         """The clip is a recording like those of `stethos record`, so every command reads it."""
         path = self.clip_path(machine, episode)
-        earlier = [soundfile.read(path, dtype="float32", always_2d=True)[0]] if path.exists() else []
-        tag = Tag(TAG_VERSION, stream.channels[0].unit, stream.full_scale, list(stream.channels))
-        # Encoded in memory, because libsndfile does not say why a write failed.
-        encoded = io.BytesIO()
-        rate_hz = max(round(stream.rate_hz or 1), 1)
-        with soundfile.SoundFile(encoded, "w", rate_hz, len(stream.channels), "FLOAT", format="WAV") as file:
-            file.comment = msgspec.json.encode(tag).decode()
-            file.write(np.concatenate(earlier + pieces))
-        self._write(path, len(encoded.getbuffer()), lambda to: to.write_bytes(encoded.getbuffer()))
+        size_bytes = self._sizes.get(path, DISK_BLOCK_BYTES) + sum(piece.nbytes for piece in pieces)
+        earlier = soundfile.blocks(path, COPIED_SAMPLES, dtype="float32") if path.exists() else ()
+        self._write(path, size_bytes, partial(_write_clip, stream, chain(earlier, pieces)))
 
     def save_features(self, machine: str, episode: str, features: FeatureSet) -> None:
         size_bytes = features.features.nbytes + 8 * features.window_count + DISK_BLOCK_BYTES
@@ -98,6 +93,20 @@ class Evidence:
         if path.name.partition(".")[0] not in self.precious:
             return 0
         return 2 if path.name.endswith(SUFFIX) else 1
+
+
+def _write_clip(stream: Stream, pieces: Iterable[Floats], path: Path) -> None:
+    tag = Tag(TAG_VERSION, stream.channels[0].unit, stream.full_scale, list(stream.channels))
+    rate_hz = max(round(stream.rate_hz or 1), 1)
+    try:
+        with soundfile.SoundFile(path, "w", rate_hz, len(stream.channels), "FLOAT", format="WAV") as file:
+            file.comment = msgspec.json.encode(tag).decode()
+            for piece in pieces:
+                file.write(piece)
+    except (soundfile.SoundFileError, AssertionError) as error:  # soundfile asserts that all was written
+        raise StethosError(
+            f"a clip cannot be written in {path.parent}", "Check the disk and its owner"
+        ) from error
 
 
 def _on_disk(size_bytes: int) -> int:

@@ -71,7 +71,7 @@ def test_too_little_to_learn_from_is_reported_and_the_old_model_returns(plant, m
     plant.start({"pump": burst_machine("pump", model=model)})
     plant.control.command("pump", LearnBaseline(seconds=0.5))
     wait_for(lambda: plant.send(1) or plant.summary().learning is None)
-    plant.wait_for_problem("No baseline was learned")
+    assert "needs at least" in plant.wait_for_problem("No baseline was learned")
     plant.raise_fault()
 
 
