@@ -1,7 +1,9 @@
 """Sound and array files, the options, folders and the timeline."""
 
+import collections
 import json
 import os
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -10,10 +12,10 @@ import soundfile
 
 from edge_agent.errors import StethosError
 from edge_agent.facts import Facts
-from edge_agent.sources.recordings import find_recordings, timeline
+from edge_agent.sources.recordings import find_recordings, open_recording, timeline
 from edge_agent.sources.recordings.dating import time_in_name
 from tests.support.cli import refusal
-from tests.support.recordings import RATE_HZ, START, read, table, vibration
+from tests.support.recordings import FORMS, RATE_HZ, START, read, table, vibration
 
 
 def wav(path, seconds=1.0, subtype="PCM_16"):
@@ -224,3 +226,19 @@ def test_dated_files_never_run_backwards(tmp_path):
     paths = [wav(tmp_path / f"2024-03-21_{time}.wav") for time in ("1000", "1010", "0800", "0805", "1100")]
     found = starts(paths)
     assert [start - found[0] for start in found] == [0, 600, 601, 901, 3600]
+
+
+@pytest.mark.parametrize("name", ["long.csv", "long.wav"])
+def test_memory_does_not_grow_with_a_files_length(tmp_path, name):
+    def peak_bytes(seconds):
+        samples = np.tile(vibration(), (seconds // 2, 1))
+        FORMS["seconds.csv" if name.endswith("csv") else "16-bit.WAV"](tmp_path / name, samples)
+        tracemalloc.start()
+        try:
+            collections.deque(open_recording(str(tmp_path / name), Facts()).read(0.0), maxlen=0)
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    short_s = 40 if name.endswith("csv") else 200
+    assert peak_bytes(short_s) > 0.7 * peak_bytes(4 * short_s)

@@ -22,6 +22,7 @@ class Clock(NamedTuple):
     wraps_daily: bool = False
     pace: Pace | None = None  # None if it stands still or runs backwards
 
+    @np.errstate(all="ignore")  # a garbled cell may be infinite
     def times(self, rows: Doubles) -> Doubles:
         parts = [rows[:, at] if weight == 1 else rows[:, at] * weight for at, weight in self.weights.items()]
         return sum(parts[1:], parts[0])
