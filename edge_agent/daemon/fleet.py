@@ -174,9 +174,8 @@ class Fleet:
             return
         period_s, warmed_up = courier.metrics_every_s, now_s > self._warmed_up_s
         for place, (name, machine) in enumerate(self.machines.items()):
-            if (warmed_up or machine.reading or machine.trouble) and now_s >= self._metrics_due_s.get(
-                name, 0.0
-            ):
+            has_news = warmed_up or machine.reading or machine.trouble
+            if has_news and now_s >= self._metrics_due_s.get(name, 0.0):
                 offset_s = period_s * place / len(self.machines)
                 self._metrics_due_s[name] = now_s + period_s - (now_s - offset_s) % period_s
                 courier.show_metrics(views.summary(machine), time_s)

@@ -125,6 +125,9 @@ class Machine:
         return events
 
     def restart_sensor(self) -> None:
+        """A baseline that is half learned was of the earlier signal, so it begins again."""
+        if self.choice.learning:
+            self.choice.learn(self.choice.record.learning_s)
         self.stream, self.trouble, self.finished, self._quiet_s = None, None, False, 0.0
 
     def close(self) -> None:
