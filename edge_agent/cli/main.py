@@ -40,14 +40,14 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        _app(chosen=sys.argv[1] if len(sys.argv) > 1 else None)(prog_name="stethos")
+        build_app(chosen=sys.argv[1] if len(sys.argv) > 1 else None)(prog_name="stethos")
     except StethosError as error:
         sys.exit(f"stethos: {error}")
     except OSError as error:
         sys.exit(f"stethos: {error}. Check the path, its permissions and the free disk space.")
 
 
-def _app(chosen: str | None) -> typer.Typer:
+def build_app(chosen: str | None) -> typer.Typer:
     app = typer.Typer(
         help="Stethos listens to machines and says when one is going wrong, why, and how badly.",
         no_args_is_help=True,
