@@ -17,7 +17,7 @@ from training.roundtrip.stack import HIDDEN, LEAK, one_thread
 
 FITS = 4  # three folds, then all rows
 ROWS, WIDTH = 100, 32
-REPEATS = 3
+REPEATS = 2
 
 
 def network(outputs: int) -> nn.Module:
@@ -55,7 +55,7 @@ def descend(optimiser: torch.optim.Optimizer, loss: torch.Tensor) -> None:
 
 
 def cpu_s(work, *arguments) -> float:
-    """The best of a few runs, so that neither side pays for imports."""
+    """The best of the runs, so that neither side pays for imports."""
     seconds = []
     for _ in range(REPEATS):
         started = time.process_time()

@@ -155,6 +155,19 @@ def test_a_recipe_changes_only_what_it_names():
     assert len(selection.virtual[1].generator.networks.losses.cycle) == 5
 
 
+@pytest.mark.parametrize("mistake", [{"iteratons": 5}, {"iterations": 0}])
+def test_a_recipes_mistake_is_refused(mistake):
+    with pytest.raises(msgspec.ValidationError, match=next(iter(mistake))):
+        msgspec.convert({"roundtrip": mistake}, Choices)
+
+
+@pytest.mark.parametrize(("counts", "topped_up"), [((30, 30), []), ((12, 60), [0])])
+def test_faults_need_not_be_the_fewer(counts, topped_up):
+    selection = select(*blobs(counts, apart=6), compare=True)
+    assert list(selection.virtual) == topped_up
+    assert selection.winner.f1 > 0.95
+
+
 def test_refuses_a_label_too_rare_for_the_folds():
     X, y = blobs((30, 3))
     halves = np.arange(0, 33, 2), np.arange(1, 33, 2)

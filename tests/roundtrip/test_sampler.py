@@ -1,7 +1,8 @@
 import random
+import re
 from collections import Counter
-from dataclasses import replace
 from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from imblearn.pipeline import make_pipeline
 from imblearn.utils.estimator_checks import estimator_checks_generator
+from msgspec.structs import replace
 from scipy.spatial.distance import cdist
 from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression
@@ -54,6 +56,12 @@ def test_in_a_pipeline_it_finds_faults_that_the_classifier_alone_misses():
         return cross_val_score(pipeline, X, y, cv=3, scoring="f1").mean()
 
     assert f1(RoundtripSampler(random_state=0)) > f1() + 0.3
+
+
+def test_the_manuals_example_runs(capsys):
+    page = (Path(__file__).parents[2] / "docs" / "roundtrip.md").read_text("utf-8")
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], {})
+    assert int(capsys.readouterr().out.split()[0]) > 400
 
 
 def test_real_rows_come_first_and_each_class_gets_new_rows_of_its_own():

@@ -25,8 +25,7 @@ _HEAD_START = 3.0  # a single classifier must make the held-out labels e³, or 2
 _MAX_BOOSTED_SIZE = 100  # features × faults; boosting scans every feature for every class at every split
 
 
-@dataclass(frozen=True, kw_only=True)
-class RoundtripChoices(Settings):
+class RoundtripChoices(Settings, frozen=True, kw_only=True):
     # That check keeps a balanced classifier from overreaching. Here, calibration does the same for less.
     avoid_other_classes: bool = False
 

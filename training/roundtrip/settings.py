@@ -1,12 +1,12 @@
 """What can be set about Roundtrip: our defaults, and the paper's values for comparison."""
 
 import math
-from dataclasses import dataclass
 from typing import Literal
 
+import msgspec
 
-@dataclass(frozen=True, kw_only=True)
-class Settings:
+
+class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """docs/roundtrip.md says why each default departs from the paper."""
 
     iterations: int = 300
