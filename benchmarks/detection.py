@@ -9,6 +9,7 @@ import sys
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -212,31 +213,22 @@ def uestc_answers(examples: Examples, asked: dict[str, list[str]], seed: int, sc
 def ims(scratch: Path) -> Iterator[Figure]:
     """The classifier alone, on one stage of a bearing's life against the next."""
     run = extract_features(protocols.files("ims/*.flac"), Facts(channel=(1,)))
-    snapshots = np.arange(run.window_count)
-    for stages, (first, change, end) in IMS_STAGES.items():
-        X, y = run.features[first:end], snapshots[first:end] >= change
-        for seed in SEEDS:
-            for how, folds in (
-                ("shuffled", StratifiedKFold(3, shuffle=True, random_state=seed)),
-                ("in blocks", StratifiedKFold(3)),
-            ):
-                for rows, held_out in folds.split(X, y):
-                    earlier, later = (
-                        run.select(np.isin(snapshots, first + rows[y[rows] == is_later]))
-                        for is_later in (0, 1)
-                    )
-                    examples = Examples({NORMAL: earlier, "later": later}, groups=np.arange(len(rows)))
-                    chosen = fit(examples, RECIPE, seed).selection
-                    answers = {
-                        "**`train`**": decide(
-                            chosen.classifier.probabilities(X[held_out]), chosen.winner.threshold
-                        ),
-                        "SMOTE and SVM, on our features": smote_pipeline(SVC(), seed)
-                        .fit(X[rows], y[rows])
-                        .predict(X[held_out]),
-                    }
-                    for method, own in answers.items():
-                        yield method, f"{stages}: {how}", (f1_score(y[held_out], own),)
+    for (stages, (first, change, end)), shuffled, seed in product(IMS_STAGES.items(), (True, False), SEEDS):
+        X, y = run.features[first:end], np.arange(first, end) >= change
+        column = f"{stages}: {'shuffled' if shuffled else 'in blocks'}"
+        folds = StratifiedKFold(3, shuffle=shuffled, random_state=seed if shuffled else None)
+        for rows, held_out in folds.split(X, y):
+            by_label = {
+                label: run.select(np.isin(np.arange(run.window_count), first + own))
+                for label, own in ((NORMAL, rows[~y[rows]]), ("later", rows[y[rows]]))
+            }
+            # The folds that choose the classifier are cut the same way as those that judge it.
+            examples = Examples(by_label, groups=np.arange(len(rows)), in_time_order=not shuffled)
+            chosen = fit(examples, RECIPE, seed).selection
+            ours = decide(chosen.classifier.probabilities(X[held_out]), chosen.winner.threshold)
+            peer = smote_pipeline(SVC(), seed).fit(X[rows], y[rows]).predict(X[held_out])
+            yield "**`train`**", column, (f1_score(y[held_out], ours),)
+            yield "SMOTE and SVM, on our features", column, (f1_score(y[held_out], peer),)
 
 
 def show(title: str, figures: Iterator[Figure]) -> None:

@@ -64,7 +64,11 @@ class Examples:
             allowed = most if label == NORMAL else most // len(self.faults)
             masks.append(np.arange(own.window_count) % -(-own.window_count // allowed) == 0)
             kept[label] = own.select(masks[-1])
-        return replace(self, by_label=kept, groups=self.groups[np.concatenate(masks)])
+        groups = self.groups[np.concatenate(masks)]
+        if len(groups) == len(self.groups):
+            return self
+        note = f"Used {len(groups):,} of the {len(self.groups):,} examples, evenly spread through time."
+        return replace(self, by_label=kept, groups=groups, notes=[*self.notes, note])
 
 
 def from_recordings(

@@ -18,7 +18,7 @@ from training.classifiers import Selection, select_classifier
 from training.examples import Examples
 from training.folds import assign_folds
 from training.fusion import Fusion, Limits
-from training.hdm import Reconstruction, fit_hdms
+from training.hdm import Hdm, Reconstruction, fit_hdms
 from training.recipe import Recipe
 from training.roundtrip.arrays import Floats, Ints
 from training.speeds import SpeedRange
@@ -45,8 +45,9 @@ class Trained:
 
 
 class _Footing(NamedTuple):
-    """The closed-form parts, fitted on some rows, and the baseline's view of all rows."""
+    """The closed-form parts, fitted on the rows in `part`, and the baseline's view of all rows."""
 
+    part: NDArray[np.bool_]
     healthy: FeatureSet
     baseline: Baseline
     speeds: SpeedRange | None
@@ -54,67 +55,47 @@ class _Footing(NamedTuple):
     deviations: Floats
 
 
-@threadpool_limits.wrap(1)  # type: ignore[untyped-decorator]
 def fit(
     examples: Examples, recipe: Recipe, seed: int, progress: Callable[[str], None] = lambda step: None
 ) -> Trained:
-    examples = examples.thinned(MAX_FITTED_WINDOWS)
-    y = examples.y
+    with threadpool_limits(1):
+        return _fit(examples.thinned(MAX_FITTED_WINDOWS), recipe, seed, progress)
+
+
+def _fit(examples: Examples, recipe: Recipe, seed: int, progress: Callable[[str], None]) -> Trained:
+    """Each list here has an entry for each fold's understudy, and then one for the model itself."""
     progress("Fitting the baseline")
-    everything = np.ones(len(y), bool)
-    whole = _fit_footing(examples, everything)
+    X, y = examples.X, examples.y
+    whole = _fit_footing(examples, np.ones(len(y), bool))
     folds = assign_folds(examples, _conditions(whole), recipe.folds, np.random.default_rng(seed))
-    # Each list that follows has an entry for each fold, and then one for the model itself.
-    parts = [*(folds != fold for fold in range(recipe.folds)), everything]
-    footings = [*(_fit_footing(examples, part) for part in parts[:-1]), whole]
+    footings = [*(_fit_footing(examples, folds != fold) for fold in range(recipe.folds)), whole]
 
     progress("Training the VAEs")
-    sets = [(footing.deviations[part], y[part]) for footing, part in zip(footings, parts, strict=True)]
-    hdms = fit_hdms(sets, recipe.hdm, seed)
-    views = [
-        (footing.scores[~part], *hdm.reconstruct(footing.deviations[~part]))
-        for footing, hdm, part in zip(footings, hdms, parts[:-1], strict=False)
-    ]
-    baseline_scores, errors, energies = (_in_order(pieces, folds) for pieces in zip(*views, strict=True))
+    hdms = fit_hdms([(each.deviations[each.part], y[each.part]) for each in footings], recipe.hdm, seed)
+    baseline_scores, reconstruction = _unseen_views(footings[:-1], hdms[:-1], folds)
 
     selection = None
     if examples.faults:
-        splits = [(np.flatnonzero(part), np.flatnonzero(~part)) for part in parts[:-1]]
-        selection = select_classifier(
-            examples.X, y, splits, seed=seed, choices=recipe.classifier, progress=progress
-        )
-    classifiers = [*selection.of_folds, selection.classifier] if selection else [None] * len(parts)
+        splits = [(np.flatnonzero(each.part), np.flatnonzero(~each.part)) for each in footings[:-1]]
+        selection = select_classifier(X, y, splits, seed=seed, choices=recipe.classifier, progress=progress)
+    classifiers = [*selection.of_folds, selection.classifier] if selection else [None] * len(footings)
+    threshold = selection.winner.threshold if selection else 1.0
 
     progress("Judging on held-out data")
-    fusions = [
-        Fusion(
-            footing.healthy,
-            footing.baseline,
-            footing.speeds,
-            hdm,
-            Limits.fit(
-                baseline_scores[part],
-                Reconstruction(errors[part], energies[part]),
-                y[part],
-                is_table=examples.is_table,
-            ),
-            examples.faults,
-            classifier,
-            selection.winner.threshold if selection else 1.0,
+    fusions = []
+    for (part, healthy, baseline, speeds, *_), hdm, classifier in zip(
+        footings, hdms, classifiers, strict=True
+    ):
+        # An understudy's limits come from the other folds, so that its own stays unseen.
+        limits = Limits.fit(
+            baseline_scores[part], reconstruction.of(part), y[part], is_table=examples.is_table
         )
-        for footing, hdm, classifier, part in zip(footings, hdms, classifiers, parts, strict=True)
-    ]
+        fusions.append(Fusion(healthy, baseline, speeds, hdm, limits, examples.faults, classifier, threshold))
     *understudies, model = (fusion.model(_method(selection)) for fusion in fusions)
-    scores, labels = _judge(understudies, examples.X, folds)
-    latest = examples.healthy.select(~parts[-2][y == 0])
-    return Trained(
-        model,
-        fusions[-1],
-        examples,
-        selection,
-        HeldOut(folds, scores, labels, baseline_scores, Reconstruction(errors, energies)),
-        rehearse(understudies[-1], latest) if examples.in_time_order else None,
-    )
+    held_out = HeldOut(folds, *_judge(understudies, X, folds), baseline_scores, reconstruction)
+    latest = examples.healthy.select(folds[y == 0] == recipe.folds - 1)
+    rehearsal = rehearse(understudies[-1], latest) if examples.in_time_order else None
+    return Trained(model, fusions[-1], examples, selection, held_out, rehearsal)
 
 
 def _fit_footing(examples: Examples, part: NDArray[np.bool_]) -> _Footing:
@@ -125,6 +106,7 @@ def _fit_footing(examples: Examples, part: NDArray[np.bool_]) -> _Footing:
     speeds = None if examples.is_table else SpeedRange.fit([each.features for each in running.recordings])
     verdicts = baseline_model(baseline, healthy).scorer.score(examples.X)
     return _Footing(
+        part,
         healthy,
         baseline,
         speeds,
@@ -139,6 +121,16 @@ def _conditions(footing: _Footing) -> Ints:
     if footing.speeds:
         return np.repeat(np.arange(len(recordings)), [len(each.features) for each in recordings])
     return footing.baseline.modes_of(footing.healthy.features)
+
+
+def _unseen_views(footings: list[_Footing], hdms: list[Hdm], folds: Ints) -> tuple[Floats, Reconstruction]:
+    """Each row's baseline score and reconstruction, by the fold that held it out."""
+    views = [
+        (footing.scores[~footing.part], *hdm.reconstruct(footing.deviations[~footing.part]))
+        for footing, hdm in zip(footings, hdms, strict=True)
+    ]
+    scores, errors, energies = (_in_order(pieces, folds) for pieces in zip(*views, strict=True))
+    return scores, Reconstruction(errors, energies)
 
 
 def _judge(understudies: list[Model], X: Floats, folds: Ints) -> tuple[Floats, list[str]]:

@@ -84,3 +84,10 @@ def test_a_features_file_of_a_fault_sets_the_front_end(tmp_path):
 def test_it_says_what_is_missing(tmp_path, dataset, complaint):
     with pytest.raises(StethosError, match=complaint):
         read(write_dataset(tmp_path, **dataset))
+
+
+def test_long_recordings_are_thinned_and_rare_faults_stay_whole(tmp_path):
+    examples = read(write_dataset(tmp_path, normal=HEALTHY, knock=KNOCKING)).thinned(20)
+    assert [own.window_count for own in examples.by_label.values()] == [20, 9]
+    assert len(examples.groups) == 29
+    assert "29 of the 89" in examples.notes[0]

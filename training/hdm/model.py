@@ -36,6 +36,9 @@ class Reconstruction(NamedTuple):
     errors: Floats
     energies: Floats
 
+    def of(self, rows: NDArray[np.bool_]) -> "Reconstruction":
+        return Reconstruction(self.errors[rows], self.energies[rows])
+
     @property
     def missed(self) -> Floats:
         """The share of each row that each VAE misses: 1 − R of eq. 1."""

@@ -21,8 +21,7 @@ NAMES = {
     "svm": "RBF SVM",
     "extra_trees": "Extra trees",
     "boosted_trees": "Boosted trees",
-    "vote": "Equal vote of all",
-    "weighted_vote": "Weighted vote of all",
+    "vote": "All of them, voting",
 }
 
 
