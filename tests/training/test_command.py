@@ -3,16 +3,19 @@
 import base64
 import json
 import re
+from pathlib import Path
 
 import pytest
 import soundfile
 
 from edge_agent.errors import StethosError
 from edge_agent.model.bundle import Model
+from edge_agent.sources.yaml_file import load_yaml
 from tests.support.cli import json_lines, stethos
 from tests.support.machine import RATE_HZ, running
 from tests.support.training import HEALTHY, KNOCKING, knocking, write_dataset
 from training.cli import train as train_command
+from training.recipe import Recipe
 from training.report.comparisons import Comparison
 
 FAULT = "<b>knock $x$"
@@ -127,3 +130,9 @@ def test_a_real_table_trains_and_replays(data, tmp_path):
         > 0.9
     )
     assert json_lines("replay", table, "--model", tmp_path / "model")[-1]["windows"] > 100
+
+
+def test_the_manual_shows_the_default_recipe(tmp_path):
+    manual = (Path(__file__).parents[2] / "docs" / "training.md").read_text()
+    (tmp_path / "recipe.yaml").write_text(re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL)[0])
+    assert load_yaml(tmp_path / "recipe.yaml", Recipe) == Recipe()
