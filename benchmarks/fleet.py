@@ -90,7 +90,7 @@ def peak_mb(process: psutil.Process) -> float:
 
 
 def fleet(folder: Path, machines: int, seconds: int, blocks_per_second: int, own_models: bool) -> Rows:
-    loudnesses = [1 + n / 1e4 for n in range(machines if own_models else 1)]
+    loudnesses = [1 + n / 1e5 for n in range(machines if own_models else 1)]
     models = [
         learn_hum(folder / f"model{n}", loudness=each, rate_hz=RATE_HZ) for n, each in enumerate(loudnesses)
     ]

@@ -24,7 +24,7 @@ from edge_agent.store.evidence import Evidence
 from edge_agent.store.history import History
 from edge_agent.store.state import MachineRecord
 
-ALL_TAPES_BYTES = 64_000_000
+ALL_TAPES_BYTES = 32_000_000
 OVERLOAD_SHOWN_S = 60.0
 # Until then, metrics wait for a reading, so that each start does not publish empty ones.
 WARM_UP_S = 10.0

@@ -11,7 +11,7 @@ from edge_agent.sources.live.items import Item
 
 STALE_AFTER_S = 5.0
 LANE_BYTES = 16_000_000
-ALL_LANES_BYTES = 96_000_000
+ALL_LANES_BYTES = 64_000_000
 ITEM_OVERHEAD_BYTES = 400
 # Enough that a reader need not wake for each small file.
 PATIENT_LANE_BYTES = 250_000
