@@ -60,6 +60,8 @@ def _show(evaluation: Evaluation, examples: str, *, json: bool) -> None:
             f"the model was fitted on at least {evaluation.learned_examples} of these, which flatters it"
         )
         figures.append(["caution", caution])
+    if NORMAL not in evaluation.confusion:
+        figures.append(["caution", "no label is normal, healthy or ok, so none of these counts as healthy"])
     answers = _healthy_first({answer for row in evaluation.confusion.values() for answer in row})
     confusion = [
         [truth, *(str(evaluation.confusion[truth].get(answer, 0)) for answer in answers)]

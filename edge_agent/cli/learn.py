@@ -1,33 +1,59 @@
 """`stethos learn`."""
 
 from pathlib import Path
+from typing import Annotated
+
+import typer
 
 from edge_agent.cli.options import Features, Out, Recordings, with_facts
 from edge_agent.cli.progress import counting
 from edge_agent.dsp.frontend import Spacing
 from edge_agent.errors import StethosError
-from edge_agent.facts import Facts
+from edge_agent.facts import MAX_RATE_HZ, Facts
 from edge_agent.model.bundle import check_destination
 from edge_agent.model.learning import learn_and_save
 from edge_agent.monitor.reference import NORMAL, STOPPED
-from edge_agent.offline.extraction import extract_features
+from edge_agent.offline.extraction import extract_features, without_copies
 from edge_agent.offline.summary import summarise_model
 from edge_agent.sources.dataset import label_of
 from edge_agent.sources.recordings import find_recordings
 
 
 @with_facts
-def learn(recordings: Recordings, out: Out, features: Features = Spacing.MEL, *, facts: Facts) -> None:
+def learn(
+    recordings: Recordings,
+    out: Out,
+    features: Features = Spacing.MEL,
+    model_rate: Annotated[
+        float | None,
+        typer.Option(metavar="HZ", help="Learn at this lower rate, for data that will come at it."),
+    ] = None,
+    *,
+    facts: Facts,
+) -> None:
     """Fit a model to recordings of a healthy machine. Include every speed and load that it runs at."""
     check_destination(out)
-    paths = find_recordings(recordings)
+    if model_rate is not None and not 1 <= model_rate <= MAX_RATE_HZ:
+        raise StethosError(f"--model-rate cannot be {model_rate:g}", "Give a sample rate in Hz")
+    paths = list(dict.fromkeys(find_recordings(recordings)))
     for folder in filter(Path.is_dir, map(Path, recordings)):
         _refuse_labelled_faults(folder, [Path(path) for path in paths if Path(path).is_relative_to(folder)])
+    cautions: list[str] = []
     with counting("Reading", len(paths)) as advance:
-        healthy = extract_features(paths, facts, spacing=features, on_recording=advance)
+        found = extract_features(
+            paths,
+            facts,
+            spacing=features,
+            rate_hz=model_rate,
+            on_recording=advance,
+            on_caution=cautions.append,
+        )
+    healthy = without_copies(found)
+    if copies := len(found.recordings) - len(healthy.recordings):
+        cautions.append(f"{copies} recording(s) are copies of others, and count once.")
     model = learn_and_save(healthy, out)
-    print(f"Learned {out} from {healthy.window_count} windows of {len(paths)} recording(s).")
-    print(summarise_model(model))
+    print(f"Learned {out} from {healthy.window_count} windows of {len(healthy.recordings)} recording(s).")
+    print(summarise_model(model), *(f"  caution    {caution}" for caution in cautions), sep="\n")
 
 
 def _refuse_labelled_faults(folder: Path, paths: list[Path]) -> None:

@@ -60,8 +60,11 @@ def replay(
         print(line, flush=True)
     if not json:
         print(f"Replayed {len(paths)} recording(s). The machine ended as {player.pipeline.state}.")
+    cautions = list(player.cautions())
+    for caution in cautions:
+        typer.echo(caution, err=json)
     if report:
-        report.write_text(page.page(name, paths), encoding="utf-8", errors="replace")
+        report.write_text(page.page(name, paths, cautions), encoding="utf-8", errors="replace")
 
 
 def _name_for(model: str | None) -> str:

@@ -1,6 +1,7 @@
 """Collects the features of recordings, and chooses the front end that suits them."""
 
 import statistics
+from collections import defaultdict
 from dataclasses import dataclass, field
 
 import msgspec
@@ -55,7 +56,8 @@ class FeatureCollector:
         rate_hz: float | None = None,
     ) -> None:
         self.seconds = 0.0
-        self.first_flaw: tuple[str, int, Symptom] | None = None
+        self.first_flaws: dict[Symptom, tuple[str, int]] = {}  # the recording and the channel's number
+        self.clipped_s: defaultdict[int, float] = defaultdict(float)  # by the channel's number
         self._facts = facts
         self._front_end = front_end
         self._window_is_fixed = front_end is not None
@@ -125,13 +127,16 @@ class FeatureCollector:
             for span, flaw in zip(batch.spans, batch.flaws, strict=True):
                 if flaw is None:
                     self._sample_envelope(span)
-                elif not flaw.scorable:
-                    self._note(flaw)
+                else:
+                    self._note(flaw, batch.span_s)
 
-    def _note(self, flaw: Flaw) -> None:
+    def _note(self, flaw: Flaw, span_s: float) -> None:
         assert self._analyser is not None
         channel = self._analyser.stream.channels[flaw.column].number
-        self.first_flaw = self.first_flaw or (self._stretches[-1].name, channel, flaw.symptom)
+        if flaw.symptom is Symptom.CLIPPED:
+            self.clipped_s[channel] += span_s
+            return
+        self.first_flaws.setdefault(flaw.symptom, (self._stretches[-1].name, channel))
         self._break_stretch()
 
     def _break_stretch(self) -> None:

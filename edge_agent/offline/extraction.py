@@ -1,6 +1,6 @@
 """Recordings on disk to features, for `learn` and `train`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from edge_agent.dsp.frontend import FrontEnd, Spacing
@@ -8,11 +8,11 @@ from edge_agent.dsp.health import Symptom
 from edge_agent.errors import StethosError
 from edge_agent.facts import Facts
 from edge_agent.model.collector import FeatureCollector
-from edge_agent.model.features import SUFFIX, FeatureSet
+from edge_agent.model.features import SUFFIX, FeatureRecording, FeatureSet
 from edge_agent.sources.recordings import open_recording, timeline
 
 FLAW_REPAIRS = {
-    Symptom.NOT_FINITE: "Repair or remove those samples, or leave the file out",
+    Symptom.NOT_FINITE: "Find them with `stethos inspect` and repair them, or leave the file out",
     Symptom.FLAT: "Check the sensor, or pick the working channels with --channel",
 }
 
@@ -31,6 +31,7 @@ def extract_features(
     spacing: Spacing = Spacing.MEL,
     rate_hz: float | None = None,
     on_recording: Callable[[], None] = lambda: None,
+    on_caution: Callable[[str], None] = lambda caution: None,
 ) -> FeatureSet:
     """The features of each recording that fills a window, under its path.
 
@@ -52,6 +53,8 @@ def extract_features(
         on_recording()
     extracted = collector.finish()
     _refuse_flaws(collector, extracted)
+    for caution in _cautions(collector, extracted, waveforms):
+        on_caution(caution)
     for path, kept in stored.items():
         if kept.front_end != extracted.front_end:
             raise StethosError(
@@ -65,11 +68,29 @@ def extract_features(
     return extracted
 
 
+def without_copies(extracted: FeatureSet) -> FeatureSet:
+    """A copy would be held out beside its original, and make the healthy data look steadier than it is."""
+    firsts: dict[int, FeatureRecording] = {}
+    for recording in extracted.recordings:
+        firsts.setdefault(hash(recording.features.tobytes()), recording)
+    return replace(extracted, recordings=list(firsts.values()))
+
+
 def _refuse_flaws(collector: FeatureCollector, extracted: FeatureSet) -> None:
     """A moment of digital silence is skipped as a gap. NaN, or a sensor that is mostly dead, is refused."""
-    if collector.first_flaw is None:
-        return
-    name, channel, symptom = collector.first_flaw
-    usable_s = extracted.window_count * extracted.front_end.window_s
-    if symptom is Symptom.NOT_FINITE or usable_s < collector.seconds / 2:
-        raise StethosError(f"{name}: channel {channel} {symptom.value}", FLAW_REPAIRS[symptom])
+    mostly_unusable = extracted.window_count * extracted.front_end.window_s < collector.seconds / 2
+    for symptom, (name, channel) in collector.first_flaws.items():
+        if symptom is Symptom.NOT_FINITE or mostly_unusable:
+            raise StethosError(f"{name}: channel {channel} {symptom.value}", FLAW_REPAIRS[symptom])
+
+
+def _cautions(collector: FeatureCollector, extracted: FeatureSet, waveforms: list[str]) -> Iterator[str]:
+    """What a user should know of data that was not bad enough to refuse."""
+    for channel, clipped_s in collector.clipped_s.items():
+        yield f"Channel {channel} is clipping for {clipped_s:.3g} s, which hides any rise. Lower the gain."
+    if Symptom.FLAT in collector.first_flaws:
+        name, channel = collector.first_flaws[Symptom.FLAT]
+        yield f"Flat lines were left out, the first in channel {channel} of {name}. Check the sensor."
+    used = {each.name for each in extracted.recordings}
+    if unused := [path for path in waveforms if path not in used]:
+        yield f"{len(unused)} recording(s) fill no window and were left out, such as {unused[0]}."

@@ -46,6 +46,7 @@ class ChannelReport(msgspec.Struct, frozen=True):
     defect_line_db: float | None
     clipped_share: float | None
     missing_samples: int
+    first_missing_s: float | None
     flat_s: float
 
 
@@ -82,6 +83,7 @@ class Inspection:
         self._files = len(paths)
         self._cutter = Cutter(max(round(span_seconds(first.rpm) * self.rate_hz), MIN_SLICE_SAMPLES))
         self._moments = [Moments(1) for _ in range(channels)]
+        self._first_missing_s: dict[int, float] = {}
         self._samples = self._gaps = self._lost = self._spans = self._spectra = 0
         self._clipped, self._flat, self._velocity_squares, self._velocity_samples = np.zeros((4, channels))
         self._power: Floats = np.zeros((channels, 0), np.float32)
@@ -136,6 +138,8 @@ class Inspection:
         for column, values in enumerate(block.samples.T):
             sizes = np.abs(values)
             usable = sizes < MAX_MAGNITUDE
+            if not usable.all():
+                self._first_missing_s.setdefault(column, block.time_s + int(usable.argmin()) / self.rate_hz)
             self._moments[column].add((values if usable.all() else values[usable])[:, None])
             if self.stream.full_scale:
                 self._clipped[column] += np.count_nonzero(sizes >= CLIPPING_LEVEL * self.stream.full_scale)
@@ -191,6 +195,7 @@ class Inspection:
             defect_line_db=round(line.prominence_db, 1) if line else None,
             clipped_share=float(self._clipped[column]) / self._samples if self.stream.full_scale else None,
             missing_samples=self._samples - moments.count,
+            first_missing_s=self._first_missing_s.get(column),
             flat_s=float(self._flat[column]) / self.rate_hz,
         )
 

@@ -65,7 +65,8 @@ def _cell(value: float | str | None) -> str:
 def _findings(channel: ChannelReport) -> Iterator[str]:
     title = f"Channel {channel.number}"
     if channel.missing_samples:
-        yield f"{title} has {channel.missing_samples:,} missing or unreadable sample(s)."
+        first = f"the first {channel.first_missing_s:.9g} s into its file"
+        yield f"{title} has {channel.missing_samples:,} missing or unreadable sample(s), {first}."
     if channel.flat_s:
         yield f"{title} is a flat line for {channel.flat_s:,.2f} s. Check the sensor."
     if channel.clipped_share:

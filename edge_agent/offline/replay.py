@@ -6,18 +6,20 @@ from collections.abc import Callable, Iterable, Iterator
 
 import msgspec
 
+from edge_agent.dsp.conform import match_channels
 from edge_agent.dsp.health import Symptom
+from edge_agent.dsp.velocity import TOP_HZ
 from edge_agent.errors import StethosError, encodable
 from edge_agent.facts import NOT_TOLD, Facts
 from edge_agent.model.bundle import Model
 from edge_agent.model.scoring import MAX_SCORE
-from edge_agent.monitor.events import Event
+from edge_agent.monitor.events import Event, MachineState
 from edge_agent.monitor.reference import NORMAL, STOPPED, UNKNOWN
 from edge_agent.monitor.settings import AlarmSettings
 from edge_agent.offline.extraction import FLAW_REPAIRS
 from edge_agent.pipeline import Pipeline, Reading
 from edge_agent.signal import Block, Gap
-from edge_agent.sources.recordings import timeline
+from edge_agent.sources.recordings import Recording, timeline
 
 
 class RecordingResult(msgspec.Struct, frozen=True, tag="recording"):
@@ -77,6 +79,8 @@ class Replay:
         self._model = model
         self._facts = facts
         self.on_reading: Callable[[Reading], None] = lambda reading: None
+        self._last: RecordingResult | None = None
+        self._measured_velocity = False
 
     def run(self, paths: list[str]) -> Iterator[Event | RecordingResult]:
         """Each recording's events as they happen, and then its result."""
@@ -85,7 +89,35 @@ class Replay:
         for recording, items in timeline(paths, self._facts, remembered=remembered, rows=rows):
             self.pipeline.set_plant_state(None, recording.rpm)
             with StethosError.about(recording.path):
+                self._check_quantities(recording)
                 yield from self._play(encodable(recording.path), items)
+
+    def cautions(self) -> Iterator[str]:
+        """Why the lack of an alarm, so far, may not mean health."""
+        facts, last = self.pipeline.facts, self._last
+        if not self._model:
+            yield "No model was given, so no change from healthy running could be seen."
+            if not self._measured_velocity:
+                yield f"Velocity was not judged: it needs --unit, {2 * TOP_HZ} Hz and a second of signal."
+        if facts.bearing and not self.pipeline.rpm:
+            yield "The bearing was not judged: it needs --rpm."
+        if last and last.label not in (NORMAL, STOPPED) and self.pipeline.state is MachineState.NORMAL:
+            yield "The last recording is not normal, but the change has not lasted long enough for an alarm."
+
+    def _check_quantities(self, recording: Recording) -> None:
+        """A model of accelerations would score volts or mm/s as readily, and wrongly."""
+        if not self._model:
+            return
+        front_end = self._model.manifest.front_end
+        columns = match_channels(recording.stream, front_end, picked_by_user=bool(self._facts.channel))
+        for wanted, column in zip(front_end.channels, columns, strict=True):
+            found = recording.calibrations[column]
+            if wanted.unit and found.own_unit and not found.unit:
+                raise StethosError(
+                    f"channel {recording.stream.channels[column].number} is in {found.own_unit}, "
+                    f"but the model knows it in {wanted.unit}",
+                    "Export it as an acceleration, or convert a voltage or counts with --unit and --scale",
+                )
 
     def _play(self, path: str, items: Iterable[Block | Gap]) -> Iterator[Event | RecordingResult]:
         tally, flat_spans = Tally(), 0
@@ -101,7 +133,9 @@ class Replay:
                 self.on_reading(reading)
             for event in events:
                 yield msgspec.structs.replace(event, recording=path, replay=True)
-        yield self._result(path, tally, flat_spans)
+        self._last = self._result(path, tally, flat_spans)
+        self._measured_velocity |= self._last.velocity_rms_mm_s is not None
+        yield self._last
 
     def _result(self, path: str, tally: Tally, flat_spans: int) -> RecordingResult:
         front_end = self.pipeline.front_end

@@ -40,13 +40,14 @@ class ReplayReport:
             heading = f"{event.alarm.capitalize()} {event.state} at {clock_text(event.time.timestamp())}"
             self._spectra.append((heading, spectra))
 
-    def page(self, machine: str, paths: list[str]) -> str:
+    def page(self, machine: str, paths: list[str], cautions: list[str]) -> str:
         moments = self._spectra or [("The last window", self._pipeline.spectra())]
         return render(
             "replay.html",
             title=f"Replay of {machine}",
             recordings=paths[0] if len(paths) == 1 else f"{len(paths)} recordings, {paths[0]} to {paths[-1]}",
             state=self._pipeline.state,
+            cautions=cautions,
             events=[(clock_text(event.time.timestamp()), event, _tone(event)) for event in self._events],
             trends=self._trends(),
             spectra=[(heading, _spectrum_charts(spectra)) for heading, spectra in moments if spectra],

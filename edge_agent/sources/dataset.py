@@ -79,6 +79,9 @@ def find_dataset(path: str) -> list[Labelled]:
     paths = find_recordings([path])
     relative = _unwrapped([PurePath(each).relative_to(path) for each in paths])
     by_folder = any(label_of(folder) == NORMAL for each in relative for folder in _folders(each)[:1])
+    if not by_folder and label_of(Path(path).resolve().name) == NORMAL:
+        # The healthy folder itself: those within it are speeds or days, not faults.
+        relative, by_folder = [NORMAL / each for each in relative], True
     places = (_place(each, by_folder=by_folder) for each in relative)
     placed = {each: place for each, place in zip(paths, places, strict=True) if place}
     if not placed:

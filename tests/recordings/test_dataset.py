@@ -138,3 +138,8 @@ def test_rows_that_lack_a_cell_are_dropped_and_counted_and_copies_are_grouped(fe
 def test_a_wrong_label_column_is_refused_with_the_choices(features):
     with pytest.raises(StethosError, match="x, y, label"):
         read_labelled_table(features("x,y,label\n", "{x},{y},0"), "class", NOT_TOLD)
+
+
+def test_folders_within_the_healthy_folder_are_not_faults(tmp_path):
+    found = dataset(tmp_path / "Healthy", "slow/a.wav", "fast/a.wav", "b.wav")
+    assert [each.label for each in found] == ["normal"] * 3

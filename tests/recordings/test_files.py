@@ -242,3 +242,31 @@ def test_memory_does_not_grow_with_a_files_length(tmp_path, name):
 
     short_s = 40 if name.endswith("csv") else 200
     assert peak_bytes(short_s) > 0.7 * peak_bytes(4 * short_s)
+
+
+def test_records_keep_their_dates_and_their_fields_of_several_axes(tmp_path):
+    samples = vibration()
+    records = np.zeros(len(samples), [("at", "M8[ms]"), ("acc", "f4", 3), ("note", "U4")])
+    records["at"], records["acc"] = np.datetime64(1_700_000_000_000, "ms") + np.arange(len(samples)), samples
+    np.save(tmp_path / "log.npy", records)
+    found = read(tmp_path / "log.npy")
+    assert (found.rate_hz, found.recording.started_s) == (1000, 1_700_000_000)
+    np.testing.assert_array_equal(found.samples, samples)
+
+
+@pytest.mark.parametrize("recording", [np.ones((5, 3, 200)), np.ones(200) + 1j])
+def test_a_small_matlab_variable_never_stands_in_for_an_unreadable_large_one(tmp_path, recording):
+    scipy.io.savemat(tmp_path / "set.mat", {"x": recording, "speeds": [3.0, 1.0, 2.0], "fs": 1000})
+    with pytest.raises(StethosError, match="real numbers"):
+        read(tmp_path / "set.mat")
+
+
+def test_matlab_saved_as_text_is_a_table(tmp_path):
+    np.savetxt(tmp_path / "ascii.mat", vibration())
+    np.testing.assert_array_equal(read(tmp_path / "ascii.mat", rate=1000).samples, vibration())
+
+
+def test_an_archive_of_arrays_is_called_so(tmp_path):
+    np.savez(tmp_path / "log.npz", x=vibration())
+    with pytest.raises(StethosError, match="archive of arrays"):
+        read(tmp_path / "log.npz")

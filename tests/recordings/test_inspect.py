@@ -67,7 +67,7 @@ def test_gaps_missing_samples_and_flat_lines_are_shown(tmp_path):
         "semicolons",
         "1000 Hz",
         "1, with 1.00 s lost",
-        "1 has 1 missing",
+        "1 has 1 missing or unreadable sample(s), the first 0.01 s into",
         "3 is a flat line for 4.00 s",
     ):
         assert fact in text

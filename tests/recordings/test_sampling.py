@@ -117,3 +117,38 @@ def test_a_spreadsheets_days_are_times(tmp_path):
     )
     found = read(tmp_path / "log.csv")
     assert (found.rate_hz, found.recording.started_s) == (100, 1_711_022_400)
+
+
+@pytest.mark.parametrize("digits", ["%.5g", "%.6g"])
+def test_times_that_grow_coarser_leave_the_samples_alone(tmp_path, digits):
+    time_s = np.arange(300_000) / 25_600
+    np.savetxt(tmp_path / "log.csv", np.column_stack([time_s, tone(time_s)]), [digits, "%.5f"], ",")
+    found = read(tmp_path / "log.csv")
+    assert (found.rate_hz, found.gaps) == (25_600, [])
+    np.testing.assert_allclose(found.samples[:, 0], tone(time_s), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("name", "unit_s"),
+    [
+        ("timeMs", 1e-3),
+        ("ElapsedMilliseconds", 1e-3),
+        ("time_min", 60),
+        ("t (minutes)", 60),
+        ("Time [h]", 3600),
+    ],
+)
+def test_a_unit_anywhere_in_the_times_name_is_used(tmp_path, name, unit_s):
+    columns = np.column_stack([EVEN / 2 / unit_s, tone(EVEN)])
+    np.savetxt(tmp_path / "log.csv", columns, delimiter=",", header=f"{name},acc_h")
+    found = read(tmp_path / "log.csv")
+    assert (found.rate_hz, found.names) == (2000, ["acc_h"])
+
+
+@pytest.mark.parametrize("name", ["time", "Time (ticks)"])
+def test_times_that_may_not_be_seconds_ask_for_the_rate(stamped, name):
+    rate_hz = 25_600 if name == "time" else 10_000
+    time_ms = np.arange(4000) / rate_hz * 1000
+    with pytest.raises(StethosError, match="--rate"):
+        stamped(time_ms, tone(EVEN), f"{name},a")
+    assert stamped(time_ms, tone(EVEN), f"{name},a", rate=rate_hz).rate_hz == rate_hz

@@ -193,3 +193,51 @@ def test_newest_first_is_refused(saved):
 def test_what_cannot_be_a_recording_is_refused(saved, lines, cause):
     with pytest.raises(StethosError, match=cause):
         read(saved(*lines), rate=100)
+
+
+@pytest.mark.parametrize(
+    ("header", "sources"),
+    [(["time,axis,value"], "xyz"), (["time,sensor_id,value"], [1, 2]), ([], ["ACC", "ACC", "GYR"])],
+)
+def test_sensors_that_take_turns_are_not_read_as_one_signal(saved, header, sources):
+    lines = rows(np.arange(300) / 100, np.resize(list(sources), 300), NOISE)
+    with pytest.raises(StethosError, match="take turns"):
+        read(saved(*header, *lines))
+
+
+def test_a_quantised_signal_called_sensor_does_not_take_turns(saved):
+    assert read(saved("sensor,b", *rows(NOISE.round(), NOISE)), rate=100).names == ["sensor", "b"]
+
+
+@pytest.mark.parametrize("header", ["Frequency,Amplitude", "f (Hz),x (g)"])
+def test_a_spectrum_is_not_read_as_a_waveform(saved, header):
+    with pytest.raises(StethosError, match="spectrum"):
+        read(saved(header, *rows(np.arange(300) / 2, abs(NOISE))), rate=100)
+
+
+@pytest.mark.parametrize("form", ["[{0}, {0}, {0}]", "X={0},{0}"])
+def test_decorated_whole_numbers_do_not_vanish_as_text(saved, form):
+    with pytest.raises(StethosError, match="unreadable numbers"):
+        read(saved(*(form.format(round(value * 1000)) for value in NOISE)), rate=100)
+
+
+def test_labels_intervals_and_dotnet_ticks_are_not_signals(saved):
+    ticks = 638_400_000_000_000_000 + 100_000 * np.arange(300)
+    path = saved("Ticks,interval (ms),x,label", *rows(ticks, 10 + NOISE / 100, NOISE, np.arange(300) // 200))
+    found = read(path, rate=100)
+    assert (found.rate_hz, found.names, found.recording.started_s) == (100, ["x"], None)
+    assert read(path, rate=100, channel=("label",)).names == ["label"]
+
+
+def test_millivolts_are_read_as_volts_unless_a_scale_is_given(saved):
+    path = saved("a (V),b (mV)", *rows(NOISE, NOISE * 1000))
+    np.testing.assert_allclose(read(path, rate=100).samples, np.c_[NOISE, NOISE], rtol=1e-6)
+    np.testing.assert_allclose(read(path, rate=100, scale=0.01).samples[:, 1], NOISE * 10, rtol=1e-6)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_text_is_decoded_wherever_its_characters_fall(saved, encoding):
+    for padding in range(1, 9):
+        lines = rows(np.tile(NOISE, 3), ["äöüß€" * 2] * 900, separator=";")
+        found = read(saved("#" * padding, "Größe (m/s²);Maß", *lines, encoding=encoding), rate=100)
+        assert (found.names, found.units) == (["Größe"], ["m/s2"])

@@ -181,3 +181,46 @@ sys.argv = ["stethos", "train", ".", "--out", "model"]
 main()
 """
     assert "pip install '.[train]'" in python(script).stderr
+
+
+def test_replay_says_when_no_alarm_does_not_mean_health(tmp_path):
+    bearing = "elements=9,element=7.94,pitch=39.04"
+    blind = stethos("replay", "healthy.wav", "--bearing", bearing, "--report", tmp_path / "r.html").stdout
+    for caution in ("No model was given", "Velocity was not judged", "needs --rpm"):
+        assert caution in blind
+        assert caution in (tmp_path / "r.html").read_text()
+    soundfile.write(tmp_path / "brief.wav", running(3, gain_db=8), RATE_HZ, "FLOAT")
+    assert "not lasted" in stethos("replay", tmp_path / "brief.wav", "--model", "pump-7", "--json").stderr
+    assert stethos("replay", "healthy.wav", "--model", "pump-7").stdout.endswith("ended as normal.\n")
+
+
+def test_learn_says_what_it_left_out_and_counts_copies_once(tmp_path):
+    shutil.copy("learn.wav", tmp_path / "copy.wav")
+    soundfile.write(tmp_path / "loud.wav", np.clip(running(5) * 100, -1, 1), RATE_HZ)
+    given = ["learn.wav", "learn.wav", "short.wav", "flat.wav", tmp_path]
+    said = stethos("learn", *given, "--out", tmp_path / "model").stdout
+    assert "from 65 windows of 2 recording(s)" in said
+    for caution in (
+        "clipping for 5 s",
+        "channel 1 of flat.wav",
+        "such as short.wav",
+        "1 recording(s) are copies",
+    ):
+        assert caution in said
+
+
+def test_nan_is_refused_even_after_a_flat_line(tmp_path):
+    assert "NaN" in refusal("learn", "learn.wav", "flat.wav", "nan.wav", "--out", tmp_path / "model")
+
+
+def test_a_model_can_be_learned_for_data_at_a_lower_rate(tmp_path):
+    stethos("learn", "learn.wav", "--model-rate", RATE_HZ // 2, "--out", tmp_path / "model")
+    lines = json_lines("replay", "healthy.wav", "slow.wav", "--model", tmp_path / "model")
+    assert [line["label"] for line in lines] == ["normal", "unknown"]
+
+
+def test_a_model_of_accelerations_refuses_another_quantity(tmp_path):
+    stethos("learn", "learn.wav", "--unit", "g", "--out", tmp_path / "model")
+    np.savetxt(tmp_path / "velocity.csv", running(2), header="x (mm/s)")
+    line = refusal("replay", tmp_path / "velocity.csv", "--rate", RATE_HZ, "--model", tmp_path / "model")
+    assert "is in mm/s" in line

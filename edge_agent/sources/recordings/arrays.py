@@ -19,25 +19,51 @@ Array = NDArray[Any]
 
 def open_npy(path: str, hints: Hints) -> Contents:
     whole = _map(path)
-    if whole.dtype.names and whole.ndim == 1:
-        names = [name for name in whole.dtype.names if whole.dtype[name].kind in "fiu"]
-        columns = [Column(place, *split_heading(name)) for place, name in enumerate(names, 1)]
-    else:
-        names = []
-        columns = [Column(at + 1) for at in range(upright(path, whole, hints).shape[1])]
-    if not columns:
+    parts = _parts(path, whole, hints)
+    if not parts:
         raise no_samples(path)
+    columns = columns_of(path, parts)
+    length, size = len(parts[0][1]), samples_per_piece(len(columns))
 
     def read() -> Iterator[Doubles]:
-        size = samples_per_piece(len(columns))
-        for start in range(0, len(whole) if names else len(upright(path, whole, hints)), size):
-            fresh = _map(path)  # pages that have been read leave memory with their map
-            parts = [fresh[name] for name in names] or [upright(path, fresh, hints)]
-            yield np.column_stack([part[start : start + size] for part in parts]).astype(np.float64)
+        for start in range(0, length, size):
+            fresh = _parts(path, _map(path), hints)  # pages that have been read leave memory with their map
+            yield np.hstack([_as_doubles(array[start : start + size]) for _, array in fresh])
 
-    layout = {"format": f"NumPy array of {'records' if names else whole.dtype}, shape {whole.shape}"}
-    contents = Columns(path, columns, read, hints).contents(layout)
+    kind = "records" if whole.dtype.names else whole.dtype
+    contents = Columns(path, columns, read, hints).contents(
+        {"format": f"NumPy array of {kind}, shape {whole.shape}"}
+    )
     return dataclasses.replace(contents, full_scale=32768.0 if whole.dtype == np.int16 else None)
+
+
+def columns_of(path: str, parts: list[tuple[str, Array]]) -> list[Column]:
+    """The columns of named arrays of shape (samples, channels), laid side by side."""
+    check_width(path, sum(array.shape[1] for _, array in parts))
+    headed = [
+        (f"{name} {at + 1}" if name and array.shape[1] > 1 else name, array.dtype.kind == "M")
+        for name, array in parts
+        for at in range(array.shape[1])
+    ]
+    return [Column(place, *split_heading(heading), stamp) for place, (heading, stamp) in enumerate(headed, 1)]
+
+
+def _parts(path: str, whole: Array, hints: Hints) -> list[tuple[str, Array]]:
+    """A record's fields of numbers and dates, or else the array itself, without a name."""
+    if not (whole.dtype.names and whole.ndim == 1 and whole.size):
+        return [("", upright(path, whole, hints))]
+    fields = ((name, whole[name]) for name in whole.dtype.names)
+    return [
+        (name, field.reshape(len(whole), -1))
+        for name, field in fields
+        if field.size and field.dtype.kind in "fiuM"
+    ]
+
+
+def _as_doubles(array: Array) -> Doubles:
+    if array.dtype.kind == "M":
+        return np.asarray((array - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
+    return array.astype(np.float64)
 
 
 def _map(path: str) -> Array:

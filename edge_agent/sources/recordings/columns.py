@@ -1,11 +1,12 @@
 """From columns of numbers, in a table or an array, to signals and their time axis."""
 
+import re
 from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from edge_agent.errors import StethosError
-from edge_agent.sources.recordings.clocks import MAX_READING, Clock
+from edge_agent.sources.recordings.clocks import ENOUGH_ROWS, MAX_READING, Clock
 from edge_agent.sources.recordings.contents import Contents, Hints, Piece, Signal, no_samples
 from edge_agent.sources.recordings.roles import Column, find_roles
 from edge_agent.sources.recordings.sampling import Doubles, EvenSampler, Pace, usual_rate
@@ -14,6 +15,7 @@ HEAD_ROWS = 20_000
 HEAD_VALUES = 400_000
 MAX_RATE_DOUBT = 0.05
 WIDE = 64
+FREQUENCY = re.compile(r"(freq|fréq).*|k?hz|cpm|orders?", re.IGNORECASE)
 
 
 class Columns:
@@ -34,9 +36,13 @@ class Columns:
             raise StethosError(
                 f"{path} has more columns than rows", "Save one sample per row and one channel per column"
             )
+        if not hints.rows:
+            _refuse_spectrum(path, columns[0], head[:, 0])
         self._clocks, self.signal_at = find_roles(columns, head, hints)
         if not self.signal_at:
-            raise StethosError(f"{path} has only clocks and counters", "Export it again with its signals")
+            raise StethosError(
+                f"{path} has only clocks and counters", "Export it again with its signals, as decimal numbers"
+            )
         running = [clock for clock in self._clocks if clock.pace]
         self.clock = max(running, key=_precision, default=None)
         self.started_s = self._start(head)
@@ -144,6 +150,13 @@ def _head(path: str, batches: Iterator[Doubles]) -> tuple[Doubles, bool]:
     if not taken:
         raise no_samples(path)
     return np.concatenate(taken), True
+
+
+def _refuse_spectrum(path: str, first: Column, values: Doubles) -> None:
+    """Analysers export spectra as readily as waveforms, and the frequencies would pass for times."""
+    in_hertz = FREQUENCY.fullmatch(first.name or "") or FREQUENCY.fullmatch(first.unit or "")
+    if in_hertz and len(values) >= ENOUGH_ROWS and np.all(np.diff(values) > 0):
+        raise StethosError(f"{path} holds a spectrum, not a waveform", "Export the time waveform instead")
 
 
 def _precision(clock: Clock) -> tuple[bool, float]:

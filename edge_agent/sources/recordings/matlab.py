@@ -12,12 +12,10 @@ import numpy as np
 from scipy.io import loadmat
 
 from edge_agent.errors import StethosError
-from edge_agent.sources.recordings.arrays import Array, upright
+from edge_agent.sources.recordings.arrays import Array, columns_of, upright
 from edge_agent.sources.recordings.columns import Columns
-from edge_agent.sources.recordings.contents import Contents, Hints, check_width, no_samples, samples_per_piece
-from edge_agent.sources.recordings.roles import Column
+from edge_agent.sources.recordings.contents import Contents, Hints, no_samples, samples_per_piece
 from edge_agent.sources.recordings.sampling import Doubles
-from edge_agent.sources.recordings.units import split_heading
 
 MAX_MATLAB_BYTES = 2 * 10**9
 # Not "rate" alone: in the MFPT set that is the shaft's.
@@ -27,26 +25,26 @@ RUN_PREFIX = re.compile(r"^X\d{3}_?")  # CWRU numbers every variable, and channe
 
 def open_matlab(path: str, hints: Hints) -> Contents:
     variables = _load_matlab(path)
-    scalars = {name: float(array.item()) for name, array in variables if array.size == 1 and array.item() > 0}
+    scalars = {name: float(array.item()) for name, array in variables if _is_setting(array)}
+    # The largest variable must be readable, or a small one beside it would pass for the recording.
+    largest = max((array.size for _, array in variables), default=0)
     arrays = [
         (name, upright(path, array, hints))
         for name, array in variables
-        if array.size > 1 and array.squeeze().ndim < 3
+        if array.size > 1 and (array.size == largest or (array.squeeze().ndim < 3 and np.isrealobj(array)))
     ]
     if not arrays:
         raise no_samples(path)
     length = len(max(arrays, key=lambda each: _claim(path, each[0], each[1], hints))[1])
     chosen = [(_channel_name(name, hints), array) for name, array in arrays if len(array) == length]
     chosen.sort(key=lambda each: each[0].lower() not in ("", "t", "time"))
-    headings = [
-        name if array.shape[1] == 1 else f"{name} {at + 1}"
-        for name, array in chosen
-        for at in range(array.shape[1])
-    ]
-    check_width(path, len(headings))
-    columns = [Column(place, *split_heading(heading)) for place, heading in enumerate(headings, 1)]
+    columns = columns_of(path, chosen)
     # The name of a file's only variable says little, and often differs from file to file.
-    if len(chosen) == 1 and not RUN_PREFIX.match(arrays[0][0]) and headings[0].casefold() not in hints.names:
+    if (
+        len(chosen) == 1
+        and not RUN_PREFIX.match(arrays[0][0])
+        and (columns[0].name or "").casefold() not in hints.names
+    ):
         columns = [column._replace(name=None) for column in columns]
 
     def read() -> Iterator[Doubles]:
@@ -58,11 +56,15 @@ def open_matlab(path: str, hints: Hints) -> Contents:
     if others := [name for name, array in arrays if len(array) != length and name]:
         layout["variables of other lengths left out"] = ", ".join(others)
     rate_hz = next((value for name, value in scalars.items() if RATE_VARIABLE.fullmatch(name)), None)
-    if rate_hz is None and "dt" in scalars:
-        rate_hz = float(f"{1 / scalars['dt']:.9g}")
+    if rate_hz is None and (step_s := scalars.get("dt") or scalars.get("Ts")):
+        rate_hz = float(f"{1 / step_s:.9g}")
     rpm = next((value for name, value in scalars.items() if name.lower().endswith("rpm")), None)
     columns_read = Columns(path, columns, read, hints._replace(rate_hz=rate_hz or hints.rate_hz))
     return dataclasses.replace(columns_read.contents(layout, rate_hz), rpm=rpm if rpm and rpm < 1e6 else None)
+
+
+def _is_setting(array: Array) -> bool:
+    return array.size == 1 and np.isrealobj(array) and array.item() > 0
 
 
 def _channel_name(variable: str, hints: Hints) -> str:
@@ -97,7 +99,7 @@ def _read_matlab(path: str) -> list[tuple[str, Array]]:
 
 
 def _variables(name: str, value: object) -> Iterator[tuple[str, Array]]:
-    """The real arrays in nested structs and cells, each under its innermost name."""
+    """The arrays of numbers in nested structs and cells, each under its innermost name."""
     if isinstance(value, dict):
         title = value.get("Name")  # the Paderborn set lists channels as structs of Name and Data
         for key, inner in value.items():
@@ -108,5 +110,5 @@ def _variables(name: str, value: object) -> Iterator[tuple[str, Array]]:
     elif isinstance(value, list) or (isinstance(value, np.ndarray) and value.dtype == object):
         for number, inner in enumerate(np.ravel(value) if isinstance(value, np.ndarray) else value, 1):
             yield from _variables(f"{name} {number}", inner)
-    elif (array := np.asarray(value)).dtype.kind in "fiu":
+    elif (array := np.asarray(value)).dtype.kind in "fiuc":
         yield name, array

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from edge_agent.sources.recordings.dating import time_in_name
 from edge_agent.sources.recordings.numbers import Dialect
 from edge_agent.sources.recordings.sampling import usual_rate
-from edge_agent.sources.recordings.units import ACCELERATIONS, SECONDS, plain
+from edge_agent.sources.recordings.units import ACCELERATIONS, plain, seconds_in
 
 VALUE = (
     r"[ _]?(?:[(\[]?(?P<before>k?hz|[mµμu]?s)\b[)\]]?)?(?P<link>[\s\"':=,;]{0,12})"
@@ -76,10 +76,10 @@ def _rate_of_interval(text: str, dialect: Dialect, expected_hz: float | None) ->
     for match in INTERVAL.finditer(text):
         number, unit = _value(match, dialect)
         value = Dialect(None).number(number)
-        if not value or not (unit in SECONDS or value < 1):
+        if not value or not (seconds_in(unit) or value < 1):
             continue
         # LabVIEW writes 1/1024 s as 0.000977. With one digit, as in 0.003, the number is meant exactly.
         digits = int(re.sub(r"\D", "", number.lower().partition("e")[0])[:18]) or 1
         doubt = 0.5 / digits if digits > 10 else 0.0
-        return usual_rate(1 / value / SECONDS.get(unit, 1.0), doubt, expected_hz)
+        return usual_rate(1 / value / (seconds_in(unit) or 1.0), doubt, expected_hz)
     return None

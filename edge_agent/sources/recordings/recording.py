@@ -13,7 +13,7 @@ from edge_agent.signal import Block, Channel, Floats, Gap, Stream, Unit
 from edge_agent.sources.recordings.contents import Contents, Hints, Signal, no_samples
 from edge_agent.sources.recordings.dating import time_in_name
 from edge_agent.sources.recordings.formats import open_contents
-from edge_agent.sources.recordings.units import acceleration, is_other_quantity, split_heading
+from edge_agent.sources.recordings.units import acceleration, is_other_quantity, plain, split_heading
 
 MAX_TIME_S = 1e11  # some three thousand years; any longer would leave the calendar
 
@@ -152,5 +152,7 @@ def _calibrate(
         return Calibration(stated[0], facts.scale or 1.0, signal.unit, stated[1])
     if facts.unit and usual_unit not in (None, facts.unit):
         usual_scale = None  # it belongs to the model's unit
-    unit = facts.unit or usual_unit
-    return Calibration(unit, facts.scale or usual_scale or 1.0, unit or signal.unit)
+    unit, scale = facts.unit or usual_unit, facts.scale or usual_scale
+    if not (unit or scale) and plain(signal.unit or "") == "mv":
+        return Calibration(None, 1.0, signal.unit, 1e-3)  # a scope switches between V and mV with its range
+    return Calibration(unit, scale or 1.0, unit or signal.unit)

@@ -19,7 +19,7 @@ from edge_agent.sources.recordings.clocks import (
 from edge_agent.sources.recordings.contents import Hints
 from edge_agent.sources.recordings.sampling import USUAL_RATES_HZ, Doubles, Pace
 from edge_agent.sources.recordings.stamps import DAY_S
-from edge_agent.sources.recordings.units import SECONDS, acceleration, is_other_quantity, plain
+from edge_agent.sources.recordings.units import SECONDS, acceleration, is_other_quantity, plain, seconds_in
 
 TIME_WORDS = (
     "time|timestamp|datetime|date|zeit|zeitstempel|datum|uhrzeit|temps|tiempo|tempo|tijd|czas|время|时间"
@@ -27,18 +27,20 @@ TIME_WORDS = (
 # Never a signal, whatever the values.
 TIME_NAME = re.compile(
     rf"((unix|epoch|host|pc|system|elapsed|rel(ative)?|delta) ?)?({TIME_WORDS}|time stamp|date time)( \d+)?"
-    r"|epoch|elapsed|x value( \d+)?|(milli|micro|nano)(s|sec(ond)?s?)|seconds|dt"
+    r"|epoch|elapsed|x value( \d+)?|(milli|micro|nano)(s|sec(ond)?s?)|seconds|dt|(sample )?interval"
 )
 COUNTER_NAME = re.compile(
     r"#|unnamed 0|udi|id|idx|index|counter|seq(uence)?|row|record|year|month|day|hour|minute|second"
     r"|(sample|row|line|record|packet|frame|scan|seq(uence)?) ?(#|id|idx|index|no|nr|num(ber)?|count(er)?)"
 )
+# In a waveform's table, whole numbers under these names annotate the rows.
+MARK_NAME = re.compile(r"label|class|target|fault|anomaly|status|state|flags?|marker")
 # A clock or a counter only if the values rise: "DE_time" is a signal, and so may "sample" be.
 MAYBE_TIME_NAME = re.compile(rf"t|ts|[mun]?s(ecs?)?|utc|ticks?|clock|.*\b({TIME_WORDS}|elapsed|uptime)\b.*")
 MAYBE_COUNTER_NAME = re.compile(r"i|n|no|nr|num(ber)?|count|cnt|samples?|line|packet|frame|scan|point|cycle")
 
 TIME_UNITS_S = (1.0, *FRACTIONS_S)
-UNIX_TIMES_S = (6e8, 4.2e9)
+UNIX_TIMES_S = (6.5e8, 4.2e9)  # .NET's ticks, read as nanoseconds, lie just below
 SPREADSHEET_DAYS = (35_000, 60_000)
 SPREADSHEET_EPOCH_S = -25_569 * DAY_S
 
@@ -53,7 +55,7 @@ class Column(NamedTuple):
 
 
 def find_roles(columns: list[Column], rows: Doubles, hints: Hints) -> tuple[list[Clock], list[int]]:
-    """The clocks and the signals among `columns`, judged by the first `rows`. The rest are counters."""
+    """The clocks and the signals among `columns`, judged by the first `rows`. The rest are left out."""
     stamps = [at for at, column in enumerate(columns) if column.stamp]
     composite = stamp_clock(stamps, rows) if stamps else split_clock(rows)
     clocks = [composite] if composite else []
@@ -64,15 +66,18 @@ def find_roles(columns: list[Column], rows: Doubles, hints: Hints) -> tuple[list
     for at, column in enumerate(columns):
         if column.stamp or any(at in clock.weights for clock in clocks):
             continue
+        words, asked_for = _words(column.name), (column.name or "").casefold() in hints.names
+        if MARK_NAME.fullmatch(words) and whole(rows[:, at]) and not (hints.rows or asked_for):
+            continue
         if not rising[at]:
-            words = _words(column.name)
             if TIME_NAME.fullmatch(words):
                 clocks.append(Clock({at: 1.0}, unit_s=None))
             elif not (COUNTER_NAME.fullmatch(words) and whole(rows[:, at])):
                 signals.append(at)
             continue
-        needed = (not signals and at == len(columns) - 1) or (column.name or "").casefold() in hints.names
-        suspect = _Rising(column, at, rows, hints, not signals, len(rows) >= ENOUGH_ROWS and not needed)
+        needed = asked_for or (not signals and at == len(columns) - 1)
+        dispensable = len(rows) >= ENOUGH_ROWS and not needed
+        suspect = _Rising(column, at, rows, hints, leading=not signals, dispensable=dispensable)
         if clock := suspect.as_clock():
             clocks.append(clock)
         elif not suspect.is_counter():
@@ -84,6 +89,18 @@ def find_roles(columns: list[Column], rows: Doubles, hints: Hints) -> tuple[list
 def _words(name: str | None) -> str:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name or "")
     return " ".join(re.findall(r"[^\W_]+|#", spaced.lower()))
+
+
+def _unit_among(words: str) -> float | None:
+    """The unit of time in a name such as "seconds elapsed", "time ms" or "time hours"."""
+    first, *others = words.split(" ")
+    timed = first == "t" or MAYBE_TIME_NAME.fullmatch(words)
+    later = filter(None, map(seconds_in, others if timed else []))
+    return SECONDS.get(plain(first)) or next(later, None)
+
+
+def _is_usual(rate_hz: float, doubt: float) -> bool:
+    return bool(np.abs(USUAL_RATES_HZ / rate_hz - 1).min() < doubt)
 
 
 @dataclass
@@ -102,7 +119,7 @@ class _Rising:
         self._values = self.rows[np.isfinite(self.rows[:, self.at]), self.at]
         self._steps = np.diff(self._values)
         unit = self.column.unit
-        self._stated_s = SECONDS.get(plain(unit or "")) or SECONDS.get(plain(self._words.partition(" ")[0]))
+        self._stated_s = SECONDS.get(plain(unit or "")) or _unit_among(self._words)
         self._measures = bool(acceleration(unit)) or is_other_quantity(unit)
 
     def as_clock(self) -> Clock | None:
@@ -112,7 +129,7 @@ class _Rising:
             return clock if surely else None
         if dated := self._as_dates(clock, clock.pace):
             return dated
-        in_seconds = 1.0 if clock.pace.step < 1 and not whole(self._values) else None
+        in_seconds = 1.0 if self._can_only_be_seconds(clock.pace) else None
         unit_s = self._stated_s or self._unit_that_fits(clock.pace) or in_seconds
         is_time = surely or self._has_a_clocks_name() or self._moves_like_a_clock(clock.pace)
         return clock._replace(unit_s=unit_s) if is_time else None
@@ -125,6 +142,12 @@ class _Rising:
         if MAYBE_COUNTER_NAME.fullmatch(self._words):
             return bool(np.mean(self._steps > 0) > 0.85)
         return self.dispensable and not self._measures and self._counts_by_one()
+
+    def _can_only_be_seconds(self, pace: Pace) -> bool:
+        """Steps of 0.0390625 are likelier to be milliseconds at 25.6 kHz than seconds at 25.6 Hz."""
+        in_ms = _is_usual(1000 / pace.step, 1e-4) and not _is_usual(1 / pace.step, 1e-4)
+        unknown_unit = re.search(r"[(\[]", self.column.name or "")
+        return pace.step < 1 and not (whole(self._values) or in_ms or unknown_unit)
 
     def _counts_by_one(self) -> bool:
         """But for a few wraps and lost rows."""
@@ -148,7 +171,7 @@ class _Rising:
         if self._unit_that_fits(pace) and self._ticks() and self.leading:
             return True
         even = np.mean(self._steps > 0) > 0.99 and (pace.doubt < 0.02 or self.leading)
-        set_rate = np.abs(USUAL_RATES_HZ * pace.step - 1).min() < max(pace.doubt, 1e-6)
+        set_rate = _is_usual(1 / pace.step, max(pace.doubt, 1e-6))
         return bool(even and (whole(self._values) or set_rate or (from_zero and self.leading)))
 
     def _unit_that_fits(self, pace: Pace) -> float | None:

@@ -27,6 +27,7 @@ USUAL_RATES_HZ = np.unique(
 CLOCK_ERROR = 0.002  # by which two ordinary clocks may differ
 PAUSE_IN_LONG_STEPS = 4.5
 CATCH_UP_SAMPLES = 1000
+STRAY_REPEATS = 16
 
 
 class Pace(NamedTuple):
@@ -110,13 +111,15 @@ class EvenSampler:
 
     def __init__(self, pace: Pace) -> None:
         self.resampled = False
-        self._pace = pace
+        self._pace = self._first_pace = pace
+        self._held_s = 0.0  # the longest that a stamp stood still in the last batch
         self._last: Doubles | None = None  # the last sample taken, as one row
         self._due = 0.0  # when the next sample is to be given, counted from that one
         self._elapsed_s = 0.0
 
     def feed(self, steps: Doubles, values: Doubles) -> Iterator[Piece]:
         """`steps[i]` is the time from the sample before to `values[i]`."""
+        self._allow_for_rounding(steps)
         breaks = _mend(steps, self._pace)
         for start, end in zip([0, *breaks], [*breaks, len(steps)], strict=True):
             at_s = None
@@ -131,6 +134,15 @@ class EvenSampler:
                 yield Piece(run, at_s)
                 at_s = None
             self._elapsed_s += float(times[-1])
+
+    def _allow_for_rounding(self, steps: Doubles) -> None:
+        """Times written to a few significant digits grow coarser as they grow, until they repeat."""
+        pace, repeats = self._first_pace, len(steps) - np.count_nonzero(steps)
+        before_s, self._held_s = self._held_s, 0.0
+        if repeats > STRAY_REPEATS:
+            self._held_s = pace.step * np.diff(np.flatnonzero(steps), prepend=-1, append=len(steps)).max()
+        allowed_s = 2 * max(before_s, self._held_s)
+        self._pace = pace._replace(tolerance=max(pace.tolerance, allowed_s), pause=max(pace.pause, allowed_s))
 
     def _even(self, times: Doubles, values: Doubles) -> Iterator[Doubles]:
         last, self._last = self._last, values[-1:].copy()

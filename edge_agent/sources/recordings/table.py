@@ -11,6 +11,7 @@ from edge_agent.sources.recordings.preamble import read_preamble
 from edge_agent.sources.recordings.roles import Column
 from edge_agent.sources.recordings.rows import Converter, RowParser
 from edge_agent.sources.recordings.sampling import Doubles
+from edge_agent.sources.recordings.stacking import refuse_stacked_sensors
 from edge_agent.sources.recordings.stamps import StampReader
 from edge_agent.sources.recordings.table_layout import Kind, find_layout
 from edge_agent.sources.recordings.text import batches, find_encoding
@@ -28,6 +29,8 @@ class Table:
         self._whole_text: str | None = None  # of a small file, until it is first parsed
         lines = self._first_lines()
         self.layout = layout = find_layout(path, lines)
+        if not hints.rows:
+            refuse_stacked_sensors(path, layout, lines)
         self._preamble = read_preamble(
             lines[: layout.start], layout.dialect, len(layout.kinds), hints.rate_hz
         )

@@ -25,7 +25,7 @@ COMMENT = re.compile(
     re.I,
 )
 HAS_CONTENT = re.compile(r"[^\W_]")
-NEAR_NUMBER = re.compile(r"\D{0,4}\d+[.,]\d+\D{0,3}")
+NEAR_NUMBER = re.compile(r"\D{0,4}\d+[.,]\d+\D{0,3}|(?:[(\[{]|\w{1,4} ?[=:] ?)-?\d+|-?\d+[)\]}]")
 DIGIT = re.compile(r"\d")
 
 

@@ -3,23 +3,22 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-import charset_normalizer
+from charset_normalizer import from_bytes
 
 from edge_agent.errors import StethosError
 
 MAX_LINE_CHARACTERS = 1_000_000
 BATCH_CHARACTERS = 1 << 17
 ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
+NON_ASCII = bytes(range(128, 256))
 
 
 def find_encoding(head: bytes) -> str:
-    """The first of the encodings that fits. Numbers are no language, so the library's own ranking is moot."""
-    # An even length that ends at a line's end splits no character.
-    whole_lines = head[: (head.rfind(b"\n") + 1) & ~1] or head
-    found = charset_normalizer.from_bytes(
-        whole_lines, steps=1, chunk_size=128, threshold=10, cp_isolation=ENCODINGS, preemptive_behaviour=False
-    )
-    return min((match.encoding for match in found), key=ENCODINGS.index)
+    """Numbers are no language, so the library is left next to no text to rank by, and takes what fits."""
+    whole_characters = head.rstrip(NON_ASCII)
+    return from_bytes(whole_characters, steps=1, chunk_size=1, threshold=10, cp_isolation=ENCODINGS)[
+        0
+    ].encoding
 
 
 def batches(path: str, encoding: str) -> Iterator[str]:

@@ -16,6 +16,12 @@ ACCELERATIONS: dict[str, tuple[Unit, float]] = {
     "ft/s2": ("m/s2", 0.3048),
 }
 SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60.0}
+# Elsewhere these letters mean other things, such as the "h" of a horizontal axis.
+LONG_TIMES_S = {
+    **dict.fromkeys(["mins", "minutes"], 60.0),
+    **dict.fromkeys(["h", "hr", "hrs", "hours"], 3600.0),
+    **dict.fromkeys(["d", "days"], 86_400.0),
+}
 RAW_UNITS = {"v", "mv", "counts", "count", "lsb", "raw", "adc", "eu", "a.u.", "-", "1"}
 OTHER_QUANTITIES = {
     *("m", "mm", "um", "mil", "m/s", "mm/s", "in/s", "ips", "hz", "rpm", "1/min", "rad", "deg", "°"),
@@ -48,6 +54,11 @@ def plain(unit: str) -> str:
 def acceleration(unit: str | None) -> tuple[Unit, float] | None:
     """The unit that Stethos reports for this one, and the factor to it. None for other quantities."""
     return ACCELERATIONS.get(plain(unit)) if unit else None
+
+
+def seconds_in(unit: str) -> float | None:
+    """The length of a unit that is known to measure time."""
+    return SECONDS.get(plain(unit)) or LONG_TIMES_S.get(plain(unit))
 
 
 def is_other_quantity(unit: str | None) -> bool:
