@@ -38,10 +38,11 @@ def test_training_bends_the_samples_onto_the_real_shape(trained):
 
 def test_the_papers_settings_learn_the_data_and_close_both_cycles():
     real = rng().normal([0.3, 0.7], 0.1, size=(100, 2))
-    generator = fit(real, replace(PAPER, iterations=400))
+    generator = fit(real, replace(PAPER, iterations=400, anneal=True))
     networks, latents = generator.networks, rng(1).normal(size=(500, 2))
     assert np.abs(networks.generate(networks.encode(real)) - real).mean() < 0.1
     assert np.abs(networks.encode(networks.generate(latents)) - latents).mean() < 0.3
+    assert generator.sample(500, rng()).mean(axis=0) == pytest.approx([0.3, 0.7], abs=0.1)
     assert networks.losses.cycle.shape == (400,)
     assert networks.losses.cycle[-20:].mean() < networks.losses.cycle[0] / 10
 

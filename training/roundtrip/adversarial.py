@@ -130,7 +130,9 @@ class _Game:
         judging = 2 * softplus(logits * self._signs).mean((1, 2))
         self._judges_adam.descend(judging.sum(), learning_rate)
 
-        fooling = softplus(-self._judge(virtual)).mean((1, 2))
+        # Batch norm takes its measure from the real samples. By its own, a shifted copy would pass.
+        logits = self._judge(torch.cat([real, virtual], dim=2) if self._norms else virtual)
+        fooling = softplus(-logits[..., -settings.batch_size :]).mean((1, 2))
         cycle = (returned - real).square().sum((1, 2)) / (self._widths * settings.batch_size)
         self._translators_adam.descend((fooling + settings.cycle_weight * cycle).sum(), learning_rate)
         return torch.stack([judging, fooling, cycle]).detach()

@@ -42,11 +42,11 @@ def dense(layer: Layer, values: Tensor) -> Tensor:
     return torch.baddbmm(bias, weights, values)
 
 
-def batch_norm(norm: Layer, values: Tensor, batch_size: int) -> Tensor:
-    """Normalises each unit over each run of `batch_size` samples."""
+def batch_norm(norm: Layer, values: Tensor, count: int) -> Tensor:
+    """Normalises each unit by its mean and variance over the first `count` samples."""
     gain, shift = norm
-    normalised = functional.layer_norm(torch.unflatten(values, 2, (-1, batch_size)), (batch_size,))
-    return torch.addcmul(shift, gain, normalised.flatten(2))
+    variance, mean = torch.var_mean(values[..., :count], dim=2, keepdim=True, correction=0)
+    return torch.addcmul(shift, gain, (values - mean) * torch.rsqrt(variance + 1e-5))
 
 
 def perceptron(layers: Sequence[Layer], values: Tensor, *, residual: bool = False) -> Tensor:
