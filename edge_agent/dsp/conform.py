@@ -52,7 +52,7 @@ def _check_rate(stream: Stream, front_end: FrontEnd) -> None:
         raise StethosError(
             f"The data's rate of {stream.rate_hz:g} Hz is too low for a model made at "
             f"{front_end.rate_hz:g} Hz, whose upper bands would be empty",
-            f"Record at {front_end.rate_hz:g} Hz or more, or make a model at the lower rate",
+            f"Record at {front_end.rate_hz:g} Hz or more, or learn with --model-rate {stream.rate_hz:g}",
         )
 
 

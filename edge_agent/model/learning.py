@@ -35,6 +35,6 @@ def check_enough(healthy: FeatureSet) -> None:
     window_s = healthy.front_end.window_s
     what = f"windows of {window_s:.3g} s" if window_s else "rows"
     raise StethosError(
-        f"There are only {count} healthy {what}, and a model needs at least {MIN_WINDOWS}",
+        f"A model needs at least {MIN_WINDOWS} healthy {what}, and the data holds {count}",
         "Give more healthy data: ten minutes of each operating mode is a good start",
     )

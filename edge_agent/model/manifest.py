@@ -25,10 +25,18 @@ class Rehearsal(msgspec.Struct, frozen=True):
     most_per_hour: float  # the 95% upper bound on the false-alarm rate
 
     def __str__(self) -> str:
-        watched = f"{self.hours:.1f} h" if self.hours >= 1 else f"{self.hours * 60:.1f} min"
+        seconds = self.hours * 3600
+        watched = (
+            f"{self.hours:.1f} h"
+            if seconds >= 3600
+            else f"{seconds / 60:.0f} min"
+            if seconds >= 120
+            else f"{seconds:.0f} s"
+        )
+        bound = f"{self.most_per_hour:,.0f}" if self.most_per_hour >= 100 else f"{self.most_per_hour:.3g}"
         return (
             f"{self.false_alarms} false alarm(s) in {watched} of held-out healthy data; "
-            f"that much data bounds the rate below {self.most_per_hour:.3g} an hour (95%)"
+            f"that much data bounds the rate below {bound} an hour (95%)"
         )
 
 

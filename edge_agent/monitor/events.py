@@ -46,6 +46,7 @@ class MachineState(StrEnum):
     WARNING = "warning"
     WAITING = "waiting"
     LEARNING = "learning"
+    UNJUDGED = "unjudged"
     STOPPED = "stopped"
     NORMAL = "normal"
 

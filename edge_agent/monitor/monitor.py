@@ -2,7 +2,7 @@
 
 - The fault and vibration alarms move only while the machine runs and its sensor works. A stop or a dead
   sensor neither clears them nor counts toward clearing them.
-- Nothing is `normal` before the first window, or while the sensor is in trouble.
+- Nothing is `normal` before the first window, while the sensor is in trouble, or with nothing to judge by.
 """
 
 import math
@@ -48,6 +48,7 @@ class Monitor:
         self.vibration = VibrationJudge(settings.vibration, self._state.vibration)
         self._paces = {name: Pace(facts.every) for name in ("sensor", "window", "velocity", "envelope")}
         self._quiet = False
+        self._can_judge = model is not None
         self._first_window_s: float | None = None
         self._running_since_s: float | None = None
 
@@ -76,7 +77,7 @@ class Monitor:
             return MachineState.WAITING, None
         if self._state.stopped_since_s is not None:
             return MachineState.STOPPED, self._state.stopped_since_s
-        return MachineState.NORMAL, self._running_since_s
+        return MachineState.NORMAL if self._can_judge else MachineState.UNJUDGED, self._running_since_s
 
     def report_trouble(self, when: When, cause: str, channel: Channel | None = None) -> list[Event]:
         self._state.sensor.observe(Severity.WARNING, SENSOR_DELAYS.raise_after_s, SENSOR_DELAYS)
@@ -133,6 +134,7 @@ class Monitor:
         elapsed_s = self._paces["velocity"].elapsed_s(when.time_s, span_s)
         if self.stopped:
             return []
+        self._can_judge |= any(velocity is not None for velocity in velocities_mm_s)
         worst = max(velocity or 0.0 for velocity in velocities_mm_s)
         self.vibration.observe(worst, elapsed_s)
         alarm, severity = self.alarms[AlarmKind.VIBRATION], self.vibration.latch.severity
@@ -148,6 +150,7 @@ class Monitor:
 
     def observe_envelope(self, when: When, span_s: float, envelope: Envelope, rpm: float) -> list[Event]:
         elapsed_s = self._paces["envelope"].elapsed_s(when.time_s, span_s)
+        self._can_judge = True
         return self.fault.observe_envelope(when, envelope, rpm, elapsed_s, self.channels)
 
     def _is_quiet(self, level_db: float, elapsed_s: float) -> bool:

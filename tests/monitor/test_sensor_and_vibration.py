@@ -114,3 +114,10 @@ def test_a_vibration_alarm_can_end_after_its_unit_is_taken_away():
     first = Watch(stream=IN_G)
     first.play(shaking(20, 8))
     assert Watch(saved=first.pipeline.save()).play(shaking(40, 8)) == ["vibration cleared warning"]
+
+
+@pytest.mark.parametrize(("unit", "state"), [(None, "unjudged"), ("g", "normal")])
+def test_a_machine_is_normal_only_if_something_was_judged(unit, state):
+    watch = Watch(stream=Stream(RATE_HZ, (Channel(1, unit=unit),)))
+    watch.play(running(2))
+    assert watch.pipeline.state == state
