@@ -39,36 +39,46 @@ def evaluate(
     for machine, recordings in held_out(find_dataset(dataset)).items():
         with counting("Scoring", len(recordings)) as advance:
             evaluation = Evaluator(model, machine, facts, alarms).on_recordings(recordings, advance)
-        _show(evaluation, "recordings" + " of the test split" * (recordings[0].split == "test"), json=json)
+        examples = "recordings of the test split" if recordings[0].split == "test" else "recordings"
+        _show(evaluation, examples, json=json)
 
 
 def _show(evaluation: Evaluation, examples: str, *, json: bool) -> None:
     if json:
         print(msgspec.json.encode(evaluation).decode())
         return
+    machine = f"{evaluation.machine}: " if evaluation.machine else ""
+    print(f"{machine}{evaluation.examples} {examples}")
+    print(aligned(_figures(evaluation)), aligned(_confusion(evaluation)), sep="\n\n", end="\n\n")
+
+
+def _figures(evaluation: Evaluation) -> list[list[str]]:
     ranking = "needs both healthy and faulty examples"
-    figures = [
+    alarms = str(evaluation.false_alarms or "not counted: there is no timeline of healthy data")
+    cautions = []
+    if learned := evaluation.learned_examples:
+        alarms = alarms.replace("held-out ", "")
+        cautions.append(f"the model was fitted on at least {learned} of these, which flatters it")
+    if NORMAL not in evaluation.confusion:
+        cautions.append("no label is normal, healthy or ok, so none of these counts as healthy")
+    return [
         ["AUC", ranking if evaluation.auc is None else f"{evaluation.auc:.3f}"],
         ["pAUC", ranking if evaluation.pauc is None else f"{evaluation.pauc:.3f}"],
         ["macro F1", f"{evaluation.macro_f1:.3f}"],
         ["unknown", f"{evaluation.unknown_share:.1%} of the answers"],
-        ["alarms", str(evaluation.false_alarms or "not counted: there is no timeline of healthy data")],
+        ["alarms", alarms],
+        *(["caution", caution] for caution in cautions),
     ]
-    if evaluation.learned_examples:
-        figures[-1][1] = figures[-1][1].replace("held-out ", "")
-        caution = (
-            f"the model was fitted on at least {evaluation.learned_examples} of these, which flatters it"
-        )
-        figures.append(["caution", caution])
-    if NORMAL not in evaluation.confusion:
-        figures.append(["caution", "no label is normal, healthy or ok, so none of these counts as healthy"])
-    answers = _healthy_first({answer for row in evaluation.confusion.values() for answer in row})
-    confusion = [
-        [truth, *(str(evaluation.confusion[truth].get(answer, 0)) for answer in answers)]
-        for truth in _healthy_first(set(evaluation.confusion))
+
+
+def _confusion(evaluation: Evaluation) -> list[list[str]]:
+    counts = evaluation.confusion
+    answers = _healthy_first({answer for row in counts.values() for answer in row})
+    rows = [
+        [truth, *(str(counts[truth].get(answer, 0)) for answer in answers)]
+        for truth in _healthy_first(set(counts))
     ]
-    print(f"{evaluation.machine}: " * bool(evaluation.machine) + f"{evaluation.examples} {examples}")
-    print(aligned(figures), aligned([["truth \\ answer", *answers], *confusion]), sep="\n\n", end="\n\n")
+    return [["truth \\ answer", *answers], *rows]
 
 
 def _healthy_first(labels: set[str]) -> list[str]:

@@ -18,6 +18,8 @@ from edge_agent.offline.summary import summarise_model
 from edge_agent.sources.dataset import label_of
 from edge_agent.sources.recordings import find_recordings
 
+FAULT_NAMES = {"abnormal", "anomaly", "anomalous", "bad", "defective", "fault", "faults", "faulty"}
+
 
 @with_facts
 def learn(
@@ -58,10 +60,12 @@ def learn(
 
 def _refuse_labelled_faults(folder: Path, paths: list[Path]) -> None:
     """A whole dataset given by mistake would teach the model that its faults are healthy."""
-    labels = {label_of(path.relative_to(folder).parts[0]) for path in paths if path.parent != folder}
-    faults = sorted(labels - {NORMAL, STOPPED}) if NORMAL in labels else []
-    if any("anomaly" in path.stem.split("_") for path in paths):
-        faults = ["anomaly"]
+    below = [path.relative_to(folder) for path in paths]
+    labels = {label_of(path.parts[0]) for path in below if path.parts[1:]}
+    beside_healthy = labels - {NORMAL, STOPPED} if NORMAL in labels else set()
+    named = {label_of(name) for path in below for name in path.parts[:-1]} & FAULT_NAMES
+    named |= {"anomaly" for path in below if "anomaly" in path.stem.split("_")}
+    faults = sorted(named or beside_healthy)
     if faults:
         raise StethosError(
             f"{folder} also holds recordings labelled {faults[0]}, which would be learned as healthy",

@@ -102,7 +102,7 @@ class Replay:
         if facts.bearing and not self.pipeline.rpm:
             yield "The bearing was not judged: it needs --rpm."
         if last and last.label not in (NORMAL, STOPPED) and self.pipeline.state is MachineState.NORMAL:
-            yield "The last recording is not normal, but the change has not lasted long enough for an alarm."
+            yield "The last recording is not normal, but the change is too brief or too small for an alarm."
 
     def _check_quantities(self, recording: Recording) -> None:
         """A model of accelerations would score volts or mm/s as readily, and wrongly."""

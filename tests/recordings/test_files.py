@@ -270,3 +270,19 @@ def test_an_archive_of_arrays_is_called_so(tmp_path):
     np.savez(tmp_path / "log.npz", x=vibration())
     with pytest.raises(StethosError, match="archive of arrays"):
         read(tmp_path / "log.npz")
+
+
+@pytest.mark.parametrize(
+    ("name", "moment"),
+    [
+        ("rec 2024-03-01 10.30.00 PM.wav", "2024-03-01T22:30:00"),
+        ("rec 2024-03-01 at 1.30.00 PM.wav", "2024-03-01T13:30:00"),
+        ("20240301103000125.wav", "2024-03-01T10:30:00.125"),
+        ("20240301_103000_PM7.wav", "2024-03-01T10:30:00"),
+        ("2024-03-01_1800rpm.wav", "2024-03-01"),
+        ("pump_20240301.wav", "2024-03-01"),
+    ],
+)
+def test_halves_of_the_day_speeds_and_days_alone_in_names(tmp_path, name, moment):
+    soundfile.write(tmp_path / name, vibration(), RATE_HZ)
+    assert read(tmp_path / name).recording.started_s == np.datetime64(moment, "ms").astype(int) / 1000

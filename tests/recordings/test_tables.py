@@ -241,3 +241,12 @@ def test_text_is_decoded_wherever_its_characters_fall(saved, encoding):
         lines = rows(np.tile(NOISE, 3), ["äöüß€" * 2] * 900, separator=";")
         found = read(saved("#" * padding, "Größe (m/s²);Maß", *lines, encoding=encoding), rate=100)
         assert (found.names, found.units) == (["Größe"], ["m/s2"])
+
+
+def test_points_that_group_thousands_leave_dates_and_times_whole(saved):
+    values = (NOISE * 900).round(1)
+    stamps = [f"14.03.2025 09:15:{at / 100:06.3f}" for at in range(300)]
+    german = [f"{value:_.1f}".replace(".", ",").replace("_", ".") for value in values]
+    found = read(saved("Zeit;a", *rows(stamps, german, separator=";")))
+    assert (found.rate_hz, found.recording.started_s) == (100, 1_741_943_700)
+    np.testing.assert_allclose(found.samples[:, 0], values, rtol=1e-6)

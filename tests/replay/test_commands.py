@@ -37,6 +37,8 @@ def folder(tmp_path_factory):
     for name in (
         "set/Healthy/1.wav",
         "set/ball/1.wav",
+        "mimii/id_00/normal/1.wav",
+        "mimii/id_00/abnormal/1.wav",
         "dcase/normal_id_00_1.wav",
         "dcase/anomaly_id_00_1.wav",
     ):
@@ -189,8 +191,9 @@ def test_replay_says_when_no_alarm_does_not_mean_health(tmp_path):
     for caution in ("No model was given", "Velocity was not judged", "needs --rpm"):
         assert caution in blind
         assert caution in (tmp_path / "r.html").read_text()
+    assert "<section></section>" not in (tmp_path / "r.html").read_text()
     soundfile.write(tmp_path / "brief.wav", running(3, gain_db=8), RATE_HZ, "FLOAT")
-    assert "not lasted" in stethos("replay", tmp_path / "brief.wav", "--model", "pump-7", "--json").stderr
+    assert "too brief" in stethos("replay", tmp_path / "brief.wav", "--model", "pump-7", "--json").stderr
     assert stethos("replay", "healthy.wav", "--model", "pump-7").stdout.endswith("ended as normal.\n")
 
 
@@ -207,6 +210,14 @@ def test_learn_says_what_it_left_out_and_counts_copies_once(tmp_path):
         "1 recording(s) are copies",
     ):
         assert caution in said
+
+
+def test_learn_refuses_a_folder_of_faults_at_any_depth(tmp_path):
+    assert "labelled abnormal" in refusal("learn", "mimii", "--out", tmp_path / "model")
+
+
+def test_a_timeline_cannot_leave_the_calendar():
+    assert "--every" in refusal("replay", "flat.wav", "healthy.wav", "--every", 1e12)
 
 
 def test_nan_is_refused_even_after_a_flat_line(tmp_path):

@@ -55,12 +55,9 @@ def split_clock(rows: Doubles) -> Clock | None:
     """Hour, minute and second in the first columns, perhaps after a date in three more."""
     if len(rows) < ENOUGH_ROWS or rows.shape[1] < 4 or not whole(rows[0, :2]):
         return None
-    date = np.sort(rows[0, :3])
-    at = (
-        3
-        if rows.shape[1] > 6 and whole(rows[:, :3]) and 1 <= date[0] <= date[1] <= 31 and date[2] > 1990
-        else 0
-    )
+    low, middle, year = np.sort(rows[0, :3])
+    dated = rows.shape[1] > 6 and whole(rows[:, :3]) and 1 <= low <= middle <= 31 and year > 1990
+    at = 3 if dated else 0
     parts = rows[:, at : at + 3]
     if not whole(parts[:, :2]) or np.any((parts < 0) | (parts >= (24, 60, 61))):
         return None

@@ -132,9 +132,8 @@ class Columns:
                 continue
             times = np.append(times[known.argmax()] if last is None else last, times)
             if not known.all():
-                times = times[
-                    np.maximum.accumulate(np.append(0, np.where(known, np.arange(1, len(times)), 0)))
-                ]
+                own_place = np.where(np.append(True, known), np.arange(len(times)), 0)
+                times = times[np.maximum.accumulate(own_place)]
             last = times[-1]
             yield clock.steps(times), self._signals(rows)
 

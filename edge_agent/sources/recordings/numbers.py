@@ -70,7 +70,10 @@ class Dialect(NamedTuple):
         return text.replace(ARROW, self.separator or " ") if self.arrows else text
 
     def _repointed(self, text: str) -> str:
-        return (text.replace(self.thousands, "") if self.thousands else text).replace(",", ".")
+        if mark := self.thousands:  # the same mark in a date or a time of day stays
+            grouped = rf"(?<![\d:.])\d{{1,3}}(?:[{mark}]\d{{3}})+(?!\d)"
+            text = re.sub(grouped, lambda number: number[0].replace(mark, ""), text)
+        return text.replace(",", ".")
 
 
 class AmbiguousCommaError(ValueError):

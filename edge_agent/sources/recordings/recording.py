@@ -11,7 +11,7 @@ from edge_agent.errors import StethosError
 from edge_agent.facts import MAX_RATE_HZ, NOT_TOLD, Facts
 from edge_agent.signal import Block, Channel, Floats, Gap, Stream, Unit
 from edge_agent.sources.recordings.contents import Contents, Hints, Signal, no_samples
-from edge_agent.sources.recordings.dating import time_in_name
+from edge_agent.sources.recordings.dating import day_in_name, time_in_name
 from edge_agent.sources.recordings.formats import open_contents
 from edge_agent.sources.recordings.units import acceleration, is_other_quantity, plain, split_heading
 
@@ -31,11 +31,12 @@ class Recording:
     """A file that has been understood. It holds no open handle, and may be read many times."""
 
     def __init__(self, path: str, contents: Contents, facts: Facts, remembered: Facts, *, rows: bool) -> None:
+        name = Path(path).name
         self.path = path
         self.layout = contents.layout
         self.cut_short = contents.cut_short
         self.rpm = facts.rpm or contents.rpm or remembered.rpm
-        self.started_s = time_in_name(Path(path).name) or contents.started_s
+        self.started_s = time_in_name(name) or contents.started_s or day_in_name(name)
         self._pieces = contents.pieces
 
         picked = pick_channels(path, contents.signals, facts, remembered)
@@ -64,8 +65,10 @@ class Recording:
                     at_s = max(at_s, run_start_s + in_run / rate_hz)
                     yield Gap(round((at_s - run_start_s) * rate_hz) - in_run)
                 run_start_s, in_run = at_s, 0
-            if run_start_s + (in_run + len(values)) / rate_hz > MAX_TIME_S:
-                raise StethosError(f"{self.path} spans thousands of years", "Check its times and its rate")
+            if start_s + run_start_s + (in_run + len(values)) / rate_hz > MAX_TIME_S:
+                raise StethosError(
+                    f"{self.path} ends thousands of years ahead", "Check its times, its rate and --every"
+                )
             yield Block(
                 self.stream, self.samples(values), start_s + run_start_s + in_run / rate_hz, self.path
             )
@@ -128,9 +131,10 @@ def pick_channels(
     listed = ", ".join(
         f"{each.number} ({each.name})" if each.name else str(each.number) for each in signals[:16]
     )
+    more = " and more" if signals[16:] else ""
     raise StethosError(
         f"{source} has no channel {missing!r}{'' if facts.channel else ', which the model uses'}",
-        f"Choose with --channel among {listed}{' and more' * (len(signals) > 16)}",
+        f"Choose with --channel among {listed}{more}",
     )
 
 

@@ -67,14 +67,17 @@ def open_sound(path: str, head: bytes) -> Contents:
                     _decode_raw(path, again, unfinished) if unfinished else _decode(path, again, layout)
                 )
 
-        numbered = [Signal(number) for number in range(1, sound.channels + 1)]
+        if tag:
+            signals = [Signal(each.number, each.name, each.unit or tag.unit) for each in tag.channels]
+            full_scale = tag.full_scale
+        else:
+            signals = [Signal(number) for number in range(1, sound.channels + 1)]
+            full_scale = None if sound.subtype in FLOAT_SUBTYPES else 1.0
         return Contents(
-            signals=[Signal(each.number, each.name, each.unit or tag.unit) for each in tag.channels]
-            if tag
-            else numbered,
+            signals=signals,
             pieces=pieces,
             rate_hz=float(sound.samplerate),
-            full_scale=tag.full_scale if tag else None if sound.subtype in FLOAT_SUBTYPES else 1.0,
+            full_scale=full_scale,
             already_scaled=tag is not None,
             cut_short=cut_short,
             layout=layout,

@@ -95,7 +95,7 @@ class Table:
         separated = (
             f"separated by {name}" if (name := SEPARATORS.get(layout.dialect.separator)) else "one column"
         )
-        decimals = ", decimal commas" * layout.dialect.decimal_comma
+        decimals = ", decimal commas" if layout.dialect.decimal_comma else ""
         notes = {
             "format": f"text in {self._encoding.replace('_', '-')}, {separated}{decimals}",
             "numbers": f"from line {layout.start + 1}, with {'a' if any(layout.names) else 'no'} header",

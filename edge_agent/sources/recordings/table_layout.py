@@ -128,6 +128,7 @@ def _check_text_columns(path: str, dialect: Dialect, kinds: list[Kind], rows: li
 
 
 def _is_data(dialect: Dialect, kinds: list[Kind], line: str) -> bool:
+    """Whether the line has its numbers and stamps where the sampled rows have theirs."""
     if COMMENT.match(line) or not (DIGIT.search(line) or "nan" in line.lower()):
         return False
     found = [_kind(dialect, cell) for cell in dialect.cells(line)]
@@ -135,28 +136,25 @@ def _is_data(dialect: Dialect, kinds: list[Kind], line: str) -> bool:
     pairs = [
         (seen, kind) for seen, kind in zip(padded, kinds, strict=False) if kind in (Kind.NUMBER, Kind.STAMP)
     ]
+    has_more_numbers = Kind.NUMBER in found[len(kinds) :]
+    has_a_title = found[0] is Kind.TEXT and kinds[:1] == [Kind.BLANK]
+    if not pairs or has_more_numbers or has_a_title:
+        return False
     agreeing = sum(seen is kind for seen, kind in pairs)
-    clean = 2 * agreeing >= max(len(pairs), 1) and all(seen in (kind, Kind.BLANK) for seen, kind in pairs)
-    blemished = (
-        2 * agreeing > len(pairs) > 0 and len(found) == len(kinds) and found[0] is kinds[0] is not Kind.TEXT
-    )
-    return (
-        (clean or blemished)
-        and Kind.NUMBER not in found[len(kinds) :]
-        and not (found[0] is Kind.TEXT and kinds[0] is Kind.BLANK)
-    )
+    if all(seen in (kind, Kind.BLANK) for seen, kind in pairs):
+        return 2 * agreeing >= len(pairs)
+    # A row with a garbled cell counts if it is whole, and starts as the others do.
+    return 2 * agreeing > len(pairs) and len(found) == len(kinds) and found[0] is kinds[0] is not Kind.TEXT
 
 
 def _is_numbered_header(dialect: Dialect, lines: list[str]) -> bool:
     """Whether the first line is "0,1,2", as a data frame without names is saved."""
     cells = [cell for cell in dialect.cells(lines[0]) if cell]
-    counts = any(cells == [str(first + at) for at in range(len(cells))] for first in (0, 1))
-    return (
-        counts
-        and len(cells) > 1
-        and len(lines) > 1
-        and not any(cell.lstrip("-").isdecimal() for cell in dialect.cells(lines[1])[-len(cells) :])
-    )
+    if len(cells) < 2 or len(lines) < 2:
+        return False
+    counts_up = any(cells == [str(first + at) for at in range(len(cells))] for first in (0, 1))
+    below = dialect.cells(lines[1])[-len(cells) :]
+    return counts_up and not any(cell.lstrip("-").isdecimal() for cell in below)
 
 
 def _headings(
@@ -198,19 +196,24 @@ def _are_units(row: list[str], kinds: list[Kind], *, alone: bool = False) -> boo
     return not lettered and (known == cells != [] if alone else 2 * len(known) > len(cells))
 
 
+def _ways_to_split(dialect: Dialect, kinds: list[Kind], line: str) -> list[list[str]]:
+    """Where spaces separate the numbers, a heading may hold spaces too."""
+    if re.search(r"[:=]|\d{4}", line):
+        return []  # a note such as "Rate: 100 Hz"
+    units_attached = re.sub(r"\s+(?=[(\[])", "", line) if re.match(r"\s*[^\s(\[]", line) else line
+    ways = [dialect.cells(line), dialect.cells(units_attached), re.split(r"\s{2,}|\t|, ?", line.strip())]
+    if kinds[:2] == [Kind.STAMP] * 2:  # one heading for a date and its time
+        ways += [["", *cells] for cells in ways]
+    return ways
+
+
 def _as_headings(dialect: Dialect, kinds: list[Kind], line: str) -> list[str]:
     """The line's cells if it has a heading for each column, else nothing."""
     comment = COMMENT.match(line) if not re.match(r"\s*#\s*[,;\t]", line) else None
     line = line[comment.end() :] if comment else line
     width = max(at for at, kind in enumerate(kinds) if kind is not Kind.BLANK) + 1
     if dialect.separator in (None, ALONE):
-        if re.search(r"[:=]|\d{4}", line):
-            return []  # a note such as "Rate: 100 Hz"
-        attached = re.sub(r"\s+(?=[(\[])", "", line) if re.match(r"\s*[^\s(\[]", line) else line
-        splits = [dialect.cells(line), dialect.cells(attached), re.split(r"\s{2,}|\t|, ?", line.strip())]
-        if kinds[:2] == [Kind.STAMP] * 2:  # one heading for a date and its time
-            splits += [["", *cells] for cells in splits]
-        cells = next((cells for cells in splits if len(cells) == width), [])
+        cells = next((cells for cells in _ways_to_split(dialect, kinds, line) if len(cells) == width), [])
     else:
         cells = dialect.cells(line)
         if len(cells) == width - 1 > 1 and '"' in line:  # R writes no heading above its row numbers
