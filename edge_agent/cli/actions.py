@@ -8,6 +8,7 @@ from typing import Annotated
 import msgspec
 import typer
 
+from edge_agent.cli.config_option import DEFAULT_CONFIG, ConfigFile
 from edge_agent.config import load_config
 from edge_agent.control import (
     DEFAULT_LEARNING_S,
@@ -25,7 +26,6 @@ from edge_agent.monitor.events import AlarmKind, AlarmStatus, Phase
 from edge_agent.offline.timeline_text import event_line
 from edge_agent.web.client import Client
 
-DEFAULT_CONFIG = Path("stethos.yaml")
 UNITS_S = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
 DURATION_PART = re.compile(r"(\d+(?:\.\d+)?)(d|h|m|s)")
 # What to say when the field of a command is out of bounds.
@@ -36,7 +36,6 @@ REPAIRS = {
     "label": ("That cannot be a label", "Use up to 60 letters, digits, spaces and . _ - ( )"),
 }
 
-ConfigFile = Annotated[Path, typer.Option(metavar="FILE", help="The running agent's config.")]
 Machine = Annotated[str, typer.Argument(metavar="MACHINE", help="Its name in the config.")]
 Note = Annotated[str, typer.Option(metavar="TEXT", help="Kept with the event.", show_default=False)]
 

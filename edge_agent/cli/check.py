@@ -1,11 +1,10 @@
 """`stethos check`"""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from edge_agent.cli.actions import DEFAULT_CONFIG
+from edge_agent.cli.config_option import DEFAULT_CONFIG, ConfigFile
 from edge_agent.commissioning.checks import check_all
 from edge_agent.commissioning.findings import Outcome
 from edge_agent.config import load_config
@@ -13,7 +12,7 @@ from edge_agent.errors import StethosError
 
 
 def check(
-    config: Annotated[Path, typer.Option(metavar="FILE", help="The config to test.")] = DEFAULT_CONFIG,
+    config: ConfigFile = DEFAULT_CONFIG,
     seconds: Annotated[
         int, typer.Option(min=1, max=86_400, metavar="N", help="How long to listen to the sensors.")
     ] = 12,

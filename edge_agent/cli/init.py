@@ -13,7 +13,7 @@ import msgspec
 import typer
 import yaml
 
-from edge_agent.cli.actions import DEFAULT_CONFIG
+from edge_agent.cli.config_option import DEFAULT_CONFIG, ConfigFile
 from edge_agent.cli.options import with_facts
 from edge_agent.config import load_config
 from edge_agent.errors import StethosError
@@ -36,7 +36,7 @@ NO_BROKER = "# mqtt: {host: 127.0.0.1, port: 1883}    # without a broker, alarms
 
 @with_facts
 def init(
-    config: Annotated[Path, typer.Option(metavar="FILE", help="The file to write.")] = DEFAULT_CONFIG,
+    config: ConfigFile = DEFAULT_CONFIG,
     machine: Annotated[str, typer.Option(metavar="NAME", help="The first machine.")] = "machine-1",
     device: Annotated[
         str | None, typer.Option(metavar="NAME", help="Its audio input, from `stethos devices`.")

@@ -7,7 +7,7 @@ import typer
 from rich.console import Console
 from rich.progress import Progress
 
-from edge_agent.cli.actions import DEFAULT_CONFIG
+from edge_agent.cli.config_option import DEFAULT_CONFIG, ConfigFile
 from edge_agent.commissioning.recorder import Recorder
 from edge_agent.commissioning.recording import record_machine
 from edge_agent.config import NAME, load_config
@@ -22,7 +22,7 @@ def record(
     out: Annotated[
         Path | None, typer.Option(metavar="DATASET", help="By default recordings/MACHINE.")
     ] = None,
-    config: Annotated[Path, typer.Option(metavar="FILE", help="The agent's config.")] = DEFAULT_CONFIG,
+    config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
     """Save a machine's signal in DATASET/LABEL, as `learn` and `train` read it. Ctrl-C ends it early."""
     if not NAME.fullmatch(label) or is_stray(label):

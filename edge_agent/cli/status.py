@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 import msgspec
 
-from edge_agent.cli.actions import DEFAULT_CONFIG, UNITS_S, ConfigFile, agent_of
+from edge_agent.cli.actions import UNITS_S, agent_of
+from edge_agent.cli.config_option import DEFAULT_CONFIG, ConfigFile
 from edge_agent.cli.options import Json
 from edge_agent.control import AgentStatus, MachineSummary
 from edge_agent.monitor.events import AlarmStatus, Phase
