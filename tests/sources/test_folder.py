@@ -1,15 +1,20 @@
 import io
+import math
 import os
 import shutil
+import threading
 import time
 
 import numpy as np
 import pytest
 import soundfile
 
+from edge_agent.facts import NOT_TOLD
 from edge_agent.signal import Block, Gap, Trouble
-from edge_agent.sources.live import folder
+from edge_agent.sources.live import folder, turns
+from edge_agent.sources.live.file_dates import FileDates
 from edge_agent.sources.live.items import FileRead, Finished
+from edge_agent.sources.live.settings import FilesSource, FolderSource
 from tests.support.broker import wait_for
 
 
@@ -164,3 +169,88 @@ def test_looped_files_go_on_in_time(bench, tmp_path):
     received = bench.attach({"kind": "files", "path": str(tmp_path), "speed": 10, "loop": True})
     received.wait_for_samples(2400)
     assert np.diff([block.time_s for block in received.of(Block)]) == pytest.approx(0.1, abs=1e-4)
+
+
+def test_a_long_undated_file_ends_when_it_was_saved(watch, tmp_path):
+    (tmp_path / "a.csv").write_text("1\n2\n" * 3000)
+    os.utime(tmp_path / "a.csv", (1e9, 1e9))
+    received = watch(rate=10)
+    read(received, "a.csv")
+    assert received.of(Block)[0].time_s == pytest.approx(1e9 - 600, abs=0.01)
+
+
+def test_snapshots_copied_in_together_keep_the_models_spacing_and_lie_in_the_past(watch, tmp_path):
+    for name in ("1.wav", "2.wav", "3.wav"):
+        (tmp_path / name).write_bytes(sound())
+        os.utime(tmp_path / name, (1e9, 1e9))
+    received = watch(remembered={"every": 600})
+    read(received, "3.wav")
+    assert [block.time_s + 0.1 - 1e9 for block in received.of(Block)] == pytest.approx(
+        [-1200, -600, 0], abs=0.01
+    )
+
+
+def test_neither_a_wrong_date_nor_hasty_copies_shift_the_files_that_follow():
+    dates = FileDates(every_s=600)
+
+    def place(stated_s, saved_s):
+        return dates.place(stated_s, 1.0, saved_s, math.inf, 0)
+
+    assert [place(stated_s, 0) for stated_s in (5000, 9e9, 6200, 6200)] == [5000, 9e9, 6200, 6800]
+    assert [place(None, saved_s) for saved_s in (8001, 8002, 8003, 8601)] == [8000, 8600, 9200, 8600]
+
+
+def test_playback_passes_over_a_bad_file_and_reports_it_once(bench, tmp_path):
+    for name, content in {"1.wav": sound(), "2.wav": b"junk", "3.wav": sound()}.items():
+        (tmp_path / name).write_bytes(content)
+    received = bench.attach({"kind": "files", "path": str(tmp_path), "speed": 10, "loop": True})
+    received.wait_for_samples(4 * 800)
+    assert [block.recording[-5:] for block in received.of(Block)[:4]] == ["1.wav", "3.wav"] * 2
+    assert len(received.of(Trouble)) == 1
+
+
+def test_playback_with_no_good_file_is_tried_again(bench, tmp_path):
+    (tmp_path / "1.wav").write_bytes(b"junk")
+    received = bench.attach({"kind": "files", "path": str(tmp_path), "speed": "max"})
+    received.wait_for_trouble("1.wav")
+    wait_for(lambda: len(received.of(Trouble)) > 1)
+    (tmp_path / "1.wav").write_bytes(sound())
+    received.wait_for_samples(800)
+
+
+@pytest.mark.parametrize("kind", ["folder", "files"])
+def test_a_backlog_on_many_machines_is_read_by_a_few_at_a_time(bench, watch, tmp_path, monkeypatch, kind):
+    monkeypatch.setattr(turns, "LONGEST_STANDSTILL_S", 600)
+    (tmp_path / "1.wav").write_bytes(sound())
+    path, machines = str(tmp_path), 5 * turns.READERS
+    source = FolderSource(path=path) if kind == "folder" else FilesSource(path=path, speed="max")
+    reading, counts = [], []
+
+    def score_slowly(item):
+        if isinstance(item, Block):
+            reading.append(None)
+            time.sleep(0.05)
+            counts.append(len(reading))
+            reading.pop()
+
+    for machine in range(machines):
+        bench.hub.attach(str(machine), source, NOT_TOLD, score_slowly)
+    wait_for(lambda: len(counts) == machines)
+    assert max(counts) <= turns.READERS
+
+
+def test_readers_that_hang_do_not_stop_the_others(bench, watch, tmp_path):
+    (tmp_path / "1.wav").write_bytes(sound())
+    hung, released = [], threading.Event()
+
+    def hang(item):
+        hung.append(item)
+        released.wait()
+
+    for machine in range(turns.READERS):
+        bench.hub.attach(str(machine), FolderSource(path=str(tmp_path)), NOT_TOLD, hang)
+    try:
+        wait_for(lambda: len(hung) == turns.READERS)
+        assert read(watch(), "1.wav") == ["1.wav"]
+    finally:
+        released.set()

@@ -4,13 +4,17 @@ import math
 import threading
 import time
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import replace
 
 from edge_agent.errors import StethosError
 from edge_agent.signal import Block, Gap
 from edge_agent.sources.live.items import Finished, Listener
 from edge_agent.sources.live.settings import FilesSource
-from edge_agent.sources.recordings import find_recordings, timeline
+from edge_agent.sources.live.turns import Turns
+from edge_agent.sources.live.worker import as_trouble
+from edge_agent.sources.recordings import find_recordings
+from edge_agent.sources.recordings.timelines import Clock
 
 PIECE_S = 0.1
 ROW_S = 1.0
@@ -19,42 +23,62 @@ ROW_S = 1.0
 class Player:
     """Keeps the recordings' spacing, but moves the first sample to the present."""
 
-    def __init__(self, settings: FilesSource, listener: Listener) -> None:
+    def __init__(self, settings: FilesSource, listener: Listener, turns: Turns) -> None:
         self._settings = settings
         self._listener = listener
         self._speed = math.inf if settings.speed == "max" else settings.speed
-        self._end_s = 0.0
+        # Paced playback spends its time waiting, and would keep the others from their turn.
+        self._turn = turns.take if settings.speed == "max" else nullcontext
+        self._began_s = self._began_monotonic_s = self._end_s = 0.0
+        self._shift_s: float | None = None
+        self._reported: set[str] = set()
 
     def run(self, stop: threading.Event) -> None:
-        began_s, began = max(time.time(), self._end_s), time.monotonic()
-        for item in self._passes(began_s):
-            if isinstance(item, Block):
-                self._end_s = item.time_s + duration_s(item)
-                stop.wait(began + (self._end_s - began_s) / self._speed - time.monotonic())
-            if stop.is_set():
-                return
-            self._listener.deliver(item)
+        self._began_s = self._end_s = max(time.time(), self._end_s)
+        self._began_monotonic_s = time.monotonic()
+        self._one_pass(stop)
+        while self._settings.loop and not stop.is_set():
+            self._one_pass(stop)
         self._listener.deliver(Finished())
 
-    def _passes(self, start_s: float) -> Iterator[Block | Gap]:
-        yield from self._one_pass(start_s)
-        while self._settings.loop:
-            yield from self._one_pass(self._end_s)
+    def _one_pass(self, stop: threading.Event) -> None:
+        """A bad file is reported once and passed over. With no good one, the source itself has failed."""
+        clock, self._shift_s = Clock(self._listener.every_s), None
+        failure: Exception = StethosError(
+            f"{self._settings.paths[0]} holds no samples", "Point `path` at recordings"
+        )
+        for path in find_recordings(self._settings.paths):
+            with self._turn():
+                if stop.is_set():
+                    return
+                try:
+                    recording = self._listener.open(path)
+                    self._play(clock.follow(recording.read(clock.place(recording.started_s))), stop)
+                except (StethosError, OSError) as error:
+                    failure = error
+                    self._report(path, error)
+        if self._shift_s is None:
+            raise failure
 
-    def _one_pass(self, start_s: float) -> Iterator[Block | Gap]:
-        listener = self._listener
-        paths = find_recordings(self._settings.paths)
-        shift_s = None
-        for _, items in timeline(paths, listener.facts, remembered=listener.remembered, rows=listener.rows):
-            for item in items:
-                if isinstance(item, Gap):
-                    yield item
-                    continue
-                if shift_s is None:
-                    shift_s = start_s - item.time_s
-                yield from self._pieces(item, item.time_s + shift_s)
-        if shift_s is None:
-            raise StethosError(f"{self._settings.paths[0]} holds no samples", "Point `path` at recordings")
+    def _play(self, items: Iterator[Block | Gap], stop: threading.Event) -> None:
+        for item in items:
+            if isinstance(item, Gap):
+                self._listener.deliver(item)
+                continue
+            if self._shift_s is None:
+                self._shift_s = self._end_s - item.time_s
+            for piece in self._pieces(item, item.time_s + self._shift_s):
+                self._end_s = piece.time_s + duration_s(piece)
+                due_s = self._began_monotonic_s + (self._end_s - self._began_s) / self._speed
+                if stop.wait(due_s - time.monotonic()):
+                    return
+                self._listener.deliver(piece)
+
+    def _report(self, path: str, error: Exception) -> None:
+        self._listener.deliver(Gap())
+        if path not in self._reported:
+            self._reported.add(path)
+            self._listener.deliver(as_trouble(f"Reading {path}", error))
 
     def _pieces(self, block: Block, time_s: float) -> Iterator[Block]:
         rate_hz = block.stream.rate_hz or 1 / ROW_S

@@ -16,12 +16,14 @@ from typing import NamedTuple
 from natsort import natsort_keygen, ns
 
 from edge_agent.errors import StethosError
-from edge_agent.signal import Block, Gap
+from edge_agent.signal import Block
+from edge_agent.sources.live.file_dates import FileDates
+from edge_agent.sources.live.files import duration_s
 from edge_agent.sources.live.items import FileRead, Listener
+from edge_agent.sources.live.turns import Turns
 from edge_agent.sources.live.unfinished import why_unfinished
 from edge_agent.sources.live.worker import as_trouble
-from edge_agent.sources.recordings import is_stray, open_recording
-from edge_agent.sources.recordings.timelines import Clock
+from edge_agent.sources.recordings import Recording, is_stray
 
 POLL_S = 1.0
 SETTLE_S = 1.9
@@ -36,6 +38,10 @@ _natural = natsort_keygen(key=os.path.splitext, alg=ns.IGNORECASE)
 class Version(NamedTuple):
     size: int
     modified_ns: int
+
+    @property
+    def saved_s(self) -> float:
+        return min(self.modified_ns / 1e9, time.time())
 
 
 @dataclass(slots=True)
@@ -86,12 +92,13 @@ class Scanner:
 
 
 class FolderWatcher:
-    def __init__(self, root: str, listener: Listener, is_read: Callable[[str], bool]) -> None:
+    def __init__(self, root: str, listener: Listener, is_read: Callable[[str], bool], turns: Turns) -> None:
         self._root = root
         self._listener = listener
         self._is_read = is_read
         self._scanner = Scanner(root)
-        self._clock = Clock(every_s=None)
+        self._turns = turns
+        self._dates = FileDates(listener.every_s)
         self._read: dict[str, Version] = {}
         self._waiting: dict[str, tuple[Version, float]] = {}
         self._reported: set[tuple[str, Version]] = set()
@@ -105,10 +112,12 @@ class FolderWatcher:
             swept_s = now_s if sweep else swept_s
             self._survey(now_s, sweep=sweep)
             settled = [path for path, (_, since_s) in self._waiting.items() if now_s - since_s >= SETTLE_S]
-            for path in sorted(settled, key=_natural):
-                if stop.is_set():
-                    return
-                self._take(path, now_s)
+            queue = deque(sorted(settled, key=_natural))
+            while queue:
+                with self._turns.take():
+                    if stop.is_set():
+                        return
+                    self._take(queue.popleft(), now_s, behind=queue)
             stop.wait(POLL_S)
 
     def _survey(self, now_s: float, *, sweep: bool) -> None:
@@ -135,18 +144,20 @@ class FolderWatcher:
             elif sweep or (path, version) not in self._reported:
                 self._waiting[path] = version, now_s
 
-    def _take(self, path: str, now_s: float) -> None:
+    def _take(self, path: str, now_s: float, behind: deque[str]) -> None:
         version, since_s = self._waiting[path]
         if _version(path) != version:
             return
         try:
-            items = self._items(path, version)
+            recording, length_s = self._prove(path)
         except Exception as error:  # However a file breaks its reader, it must not block the others.
             # The writer may only be pausing.
             if now_s - since_s >= PATIENCE_S or (path, version) in self._reported:
                 self._report(path, version, error)
             return
-        for item in items:
+        next_saved_s = self._waiting[behind[0]][0].saved_s if behind else math.inf
+        start_s = self._dates.place(recording.started_s, length_s, version.saved_s, next_saved_s, len(behind))
+        for item in recording.read(start_s):
             self._listener.deliver(item)
             if not self._listener.attached:
                 return
@@ -154,18 +165,16 @@ class FolderWatcher:
         del self._waiting[path]
         self._mark_read(path, version)
 
-    def _items(self, path: str, version: Version) -> Iterator[Block | Gap]:
-        """The file is read to its end first, so that a broken one is not scored in part and then again."""
+    def _prove(self, path: str) -> tuple[Recording, float]:
+        """The file and its length. It is read to its end, so that a broken one is not scored in part."""
         if reason := why_unfinished(path):
             raise StethosError(f"{path} {reason}", UNFINISHED_REPAIR)
-        listener = self._listener
-        recording = open_recording(path, listener.facts, remembered=listener.remembered, rows=listener.rows)
-        for _ in recording.read(0.0):
-            pass
+        recording = self._listener.open(path)
+        ends_s = (item.time_s + duration_s(item) for item in recording.read(0.0) if isinstance(item, Block))
+        length_s = max(ends_s)
         if recording.layout.get("length", "").startswith("cut short"):
             raise StethosError(f"{path} is cut short", UNFINISHED_REPAIR)
-        start_s = self._clock.place(recording.started_s or min(version.modified_ns / 1e9, time.time()))
-        return self._clock.follow(recording.read(start_s))
+        return recording, length_s
 
     def _report(self, path: str, version: Version, error: Exception) -> None:
         """Report a bad file once, across restarts. Each sweep tries it again."""

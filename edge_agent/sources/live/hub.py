@@ -27,6 +27,7 @@ from edge_agent.sources.live.settings import (
 )
 from edge_agent.sources.live.streams import read_command, read_serial, read_udp
 from edge_agent.sources.live.tap import Outlet, Tap
+from edge_agent.sources.live.turns import Turns
 from edge_agent.sources.live.worker import Worker
 
 CLOSING_S = 2.0
@@ -55,6 +56,7 @@ class SourceHub:
         self._machines: dict[str, tuple[Listener, Release]] = {}
         self._sensors: dict[SourceSettings, _Sensor] = {}
         self._ending: list[Worker] = []
+        self._turns = Turns()
 
     def attach(
         self,
@@ -70,9 +72,9 @@ class SourceHub:
         self.detach(machine)
         listener = Listener(deliver, facts, remembered, rows)
         if isinstance(settings, FilesSource):
-            release = self._start("Playback", Player(settings, listener).run, listener.deliver)
+            release = self._start("Playback", Player(settings, listener, self._turns).run, listener.deliver)
         elif isinstance(settings, FolderSource):
-            watcher = FolderWatcher(settings.path, listener, partial(self._is_read, machine))
+            watcher = FolderWatcher(settings.path, listener, partial(self._is_read, machine), self._turns)
             release = self._start(f"Watching {settings.path}", watcher.run, listener.deliver)
         else:
             release = self._share(settings, Tap(settings, listener))

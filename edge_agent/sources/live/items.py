@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from edge_agent.facts import Facts
 from edge_agent.signal import Block, Gap, Trouble
+from edge_agent.sources.recordings import Recording, open_recording
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +33,13 @@ class Listener:
     remembered: Facts
     rows: bool
     attached: bool = True
+
+    @property
+    def every_s(self) -> float | None:
+        return self.facts.every or self.remembered.every
+
+    def open(self, path: str) -> Recording:
+        return open_recording(path, self.facts, remembered=self.remembered, rows=self.rows)
 
     def deliver(self, item: Item) -> None:
         if self.attached:
