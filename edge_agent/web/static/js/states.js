@@ -4,7 +4,7 @@ import { nowS } from "./api.js";
 import { h } from "./dom.js";
 import { dateTime, duration } from "./format.js";
 
-export const STATES = ["critical", "sensor", "warning", "waiting", "learning", "stopped", "normal"];
+export const STATES = ["critical", "sensor", "warning", "waiting", "learning", "unjudged", "stopped", "normal"];
 
 /** What was true when the agent last answered may not be true now. */
 export function shownState(machine, lost) {
@@ -43,6 +43,7 @@ export function reason(machine) {
   if (active.length) return (decisive ?? active[0]).message;
   if (machine.learning) return `Learning its baseline: ${learnedShare(machine.learning)}`;
   if (machine.state === "waiting") return "Nothing is known until data comes";
+  if (machine.state === "unjudged") return "The sensor works, but there is nothing to judge by. Learn a baseline.";
   if (machine.state === "stopped") return "Not running, so its condition is not judged";
   const returned = machine.alarms.find((alarm) => alarm.phase === "returned");
   if (returned) return `A ${returned.alarm} alarm came and went`;

@@ -52,6 +52,7 @@ function quietText({ summary, alarms }, alarm) {
   if (alarm === "sensor") return "not raised";
   if (summary.state === "waiting" || alarms.some((each) => each.alarm === "sensor" && each.active))
     return "no data";
+  if (alarm === "fault" && summary.state === "unjudged") return "not judged";
   return alarm === "vibration" && summary.velocity_mm_s == null ? "not measured" : "not raised";
 }
 
