@@ -36,7 +36,8 @@ HEALTHY, FAULTY = (
 # Every machine develops a fault, all within this many seconds.
 OUTBREAK_S = 5
 SENSOR = {"kind": "mqtt", "topic": "in/{machine}", "format": "int16"}
-PINNED = ["taskset", "--cpu-list", str(max(os.sched_getaffinity(0)))]
+CORE = max(os.sched_getaffinity(0))
+PINNED = ["taskset", "--cpu-list", str(CORE)]
 
 Rows = list[tuple[str, str, str]]
 
@@ -108,9 +109,11 @@ def fleet(folder: Path, machines: int, seconds: int, blocks_per_second: int, own
             answers_s, done = [], threading.Event()
             url = re.search(r"The page is at (\S+)", agent.log)[1]
             threading.Thread(target=browse, args=(url, answers_s, done), daemon=True).start()
+            psutil.cpu_percent(percpu=True)
             share, sent_s = cpu_share(
                 process, lambda: play(sender, fault_seconds, seconds, blocks_per_second)
             )
+            others = max(psutil.cpu_percent(percpu=True)[CORE] / 100 - share, 0)
             done.set()
             time.sleep(1.0)
             unscored_s, memory_mb = (
@@ -128,7 +131,7 @@ def fleet(folder: Path, machines: int, seconds: int, blocks_per_second: int, own
     delays_ms = [1000 * (at_s - sent_s[n, deciding[fault_seconds[n]]]) for n, at_s in arrived_s.items()]
     what = f"{machines} machine(s)"
     return [
-        (f"{what}: CPU", f"{share:.1%} of a core", "under 100%"),
+        (f"{what}: CPU", f"{share:.1%} of a core; other programs took {others:.0%}", "under 100%"),
         (f"{what}: peak memory", f"{memory_mb:.0f} MB", "500 MB" if machines > 1 else "100 MB"),
         (f"{what}: signal not scored", f"{unscored_s:,.0f} of {machines * seconds:,} s", "0"),
         (
@@ -177,7 +180,7 @@ def main() -> None:
     parser.add_argument("--own-models", action="store_true", help="a different model for each machine")
     parser.add_argument("--fleet-only", action="store_true")
     options = parser.parse_args()
-    os.sched_setaffinity(0, os.sched_getaffinity(0) - {int(PINNED[-1])} or os.sched_getaffinity(0))
+    os.sched_setaffinity(0, os.sched_getaffinity(0) - {CORE} or os.sched_getaffinity(0))
     parts = [
         lambda folder: fleet(
             folder, options.machines, options.seconds, options.blocks_per_second, options.own_models

@@ -11,7 +11,7 @@ from edge_agent.errors import StethosError
 
 MAX_WAITING_BYTES = 128_000_000
 CHORE_OVERHEAD_BYTES = 10_000
-REST_FACTOR = 8
+REST_FACTOR = 20
 LONGEST_REST_S = 0.02
 
 log = logging.getLogger(__name__)

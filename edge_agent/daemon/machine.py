@@ -81,7 +81,7 @@ class Machine:
     def state(self) -> tuple[MachineState, float | None]:
         """The machine at a glance, and since when."""
         state = self.pipeline.state
-        if state in (MachineState.NORMAL, MachineState.STOPPED, MachineState.WAITING):
+        if state not in (MachineState.CRITICAL, MachineState.SENSOR, MachineState.WARNING):
             if self.finished:
                 return MachineState.WAITING, None
             if self.choice.learning:

@@ -12,6 +12,7 @@ from edge_agent.errors import StethosError
 
 FORMAT_VERSION = 1
 BUSY_TIMEOUT_S = 0.5
+KEPT_JOURNAL_BYTES = 262_144
 DAMAGED = {sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB}
 
 log = logging.getLogger(__name__)
@@ -59,8 +60,9 @@ class Database:
         self._connection = sqlite3.connect(address, BUSY_TIMEOUT_S, check_same_thread=False, uri=True)
         (version,) = self._connection.execute("PRAGMA user_version").fetchone()
         check_version(version, self.path)
-        # Deleting the journal after each commit would cost one more trip to the disk.
-        self._connection.execute("PRAGMA journal_mode = TRUNCATE")
+        # A journal that keeps its place on the disk is quicker to sync than one that is made anew.
+        self._connection.execute("PRAGMA journal_mode = PERSIST")
+        self._connection.execute(f"PRAGMA journal_size_limit = {KEPT_JOURNAL_BYTES}")
         self._has_tables = version > 0
         if self._connection.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
             damaged = sqlite3.DatabaseError("it is damaged")

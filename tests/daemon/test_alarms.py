@@ -37,7 +37,7 @@ def test_a_fault_is_published_as_an_event_a_retained_state_and_metrics(plant, pu
     assert retained(plant.broker, "stethos/test/fan/alarm/fault")["state"] == "cleared"
     assert [(each.name, each.state) for each in plant.control.overview()] == [
         ("pump", "warning"),
-        ("fan", "normal"),
+        ("fan", "unjudged"),
     ]
     assert plant.control.status().problems == ()
     assert max(point.score_peak for point in plant.control.history("pump")) > 1
