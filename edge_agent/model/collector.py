@@ -153,9 +153,7 @@ class FeatureCollector:
             self._envelopes.add(envelope)
 
     def _envelope_baseline(self) -> EnvelopeBaseline | None:
-        if (mean := self._envelopes.mean) is None:
-            return None
-        return EnvelopeBaseline(mean.step_hz, (10 * np.log10(mean.power, dtype=np.float64)).round(1).tolist())
+        return EnvelopeBaseline.of(self._envelopes.mean) if self._envelopes.mean else None
 
     def _remembered(self, front_end: FrontEnd) -> Facts:
         """Picks are remembered by name where there are names, so that the order of columns never matters."""

@@ -78,4 +78,4 @@ class LineJudge:
         level_db = 10 * math.log10(envelope.power[line.column, round(line.frequency_hz / envelope.step_hz)])
         healthy_db = self._baseline.levels_db[line.column]
         nearest = min(round(line.frequency_hz / self._baseline.step_hz), len(healthy_db) - 1)
-        return level_db - max(healthy_db[max(nearest - 1, 0) : nearest + 2])
+        return level_db - float(healthy_db[max(nearest - 1, 0) : nearest + 2].max())

@@ -1,9 +1,11 @@
 """What a model tells the monitor: once, what healthy looks like; then, for each window, how it differs."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import msgspec
+import numpy as np
 
+from edge_agent.dsp.envelope import Envelope
 from edge_agent.signal import Floats
 
 NORMAL = "normal"
@@ -22,10 +24,22 @@ class Mode(msgspec.Struct, frozen=True):
 
 
 class EnvelopeBaseline(msgspec.Struct, frozen=True):
-    """The healthy envelope spectrum of each channel."""
+    """The healthy envelope spectrum. It is packed, as thousands of Python floats would outweigh the model."""
 
     step_hz: float
-    levels_db: list[list[float]]
+    channels: int
+    float16_db: bytes
+
+    @classmethod
+    def of(cls, envelope: Envelope) -> Self:
+        return cls(
+            envelope.step_hz, len(envelope.power), (10 * np.log10(envelope.power)).astype("<f2").tobytes()
+        )
+
+    @property
+    def levels_db(self) -> Floats:
+        """(channels, bins)."""
+        return np.frombuffer(self.float16_db, "<f2").reshape(self.channels, -1).astype(np.float32)
 
 
 class Reference(msgspec.Struct, frozen=True):
