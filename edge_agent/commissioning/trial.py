@@ -13,6 +13,7 @@ from edge_agent.pipeline import Pipeline, Reading
 from edge_agent.signal import Block, Gap, Trouble
 from edge_agent.sources.live.items import FileRead, Finished, Item
 from edge_agent.sources.live.settings import FilesSource
+from edge_agent.sources.live.worker import in_config_words
 
 SENSOR_REPAIR = "Check the sensor, its cable and its gain."
 
@@ -68,7 +69,7 @@ class Trial:
         try:
             progress = self._pipeline.feed(item)
         except StethosError as error:
-            self.trouble = str(error).replace("--channel", "`channel`")
+            self.trouble = in_config_words(str(error))
             return
         self.reading = progress.readings[-1] if progress.readings else self.reading
         for flaw in progress.flaws:

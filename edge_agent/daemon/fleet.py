@@ -96,7 +96,11 @@ class Fleet:
     def refresh(self, machine: Machine) -> None:
         """Follows a change of a machine's settings or model."""
         wanted = hookup(machine.settings, machine.choice.model)
-        if machine.name not in self._lanes or self._lanes[machine.name][1] != wanted:
+        if (
+            machine.name not in self._lanes
+            or self._lanes[machine.name][1] != wanted
+            or machine.unscored_files
+        ):
             self._attach(machine, wanted)
         machine.plant.listen(machine.settings, self._subscribe)
         machine.refresh()
@@ -105,7 +109,8 @@ class Fleet:
     def take(self, lane: Lane, item: Item) -> None:
         machine = self.machines[lane.machine]
         if isinstance(item, FileRead):
-            self.ledger.state.mark_read(machine.name, item.key)
+            for key in machine.files_done(item.key):
+                self.ledger.state.mark_read(machine.name, key)
             self.ledger.enter(machine)
         elif events := machine.take(item):
             self.ledger.enter(machine, events)

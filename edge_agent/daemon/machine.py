@@ -21,6 +21,7 @@ from edge_agent.pipeline import Pipeline, Reading
 from edge_agent.signal import Block, Gap, Stream, Trouble
 from edge_agent.sources.live.items import Finished
 from edge_agent.sources.live.settings import silence_limit_s
+from edge_agent.sources.live.worker import in_config_words
 from edge_agent.store.evidence import Evidence
 from edge_agent.store.history import History
 from edge_agent.store.state import MachineRecord
@@ -55,6 +56,8 @@ class Machine:
         self.trend: deque[float] = deque(maxlen=TREND_POINTS)
         self.trouble: str | None = None
         self.finished = False
+        self.unscored_files: list[str] = []
+        self._refusing = False
         self.keeps_waveform = False
         self.heard_s: float | None = None
         self.signal_s = 0.0
@@ -115,6 +118,17 @@ class Machine:
             self.lost_samples += item.lost_samples
         return self._score(item)
 
+    def files_done(self, key: str) -> list[str]:
+        """The files that need not be read again, now that the one with this `key` has ended.
+
+        Until a later file is scored, a refusal may be the fault of the model or of a setting.
+        """
+        self.unscored_files.append(key)
+        if self._refusing:
+            return []
+        done, self.unscored_files = self.unscored_files, []
+        return done
+
     def tick(self, elapsed_s: float, time_s: float) -> list[Event]:
         self._quiet_s += elapsed_s
         events = self.pipeline.tick(time_s)
@@ -129,6 +143,7 @@ class Machine:
         if self.choice.learning:
             self.choice.learn(self.choice.record.learning_s)
         self.stream, self.trouble, self.finished, self._quiet_s = None, None, False, 0.0
+        self.unscored_files, self._refusing = [], False
 
     def close(self) -> None:
         self.plant.close()
@@ -152,13 +167,14 @@ class Machine:
 
     def _count(self, block: Block) -> None:
         self.heard_s, self._quiet_s, self.trouble = time.monotonic(), 0.0, None
+        self._refusing = False
         self.signal_s += len(block.samples) / (block.stream.rate_hz or 1)
         if block.stream is not self.stream:
             self._note_stream(block.stream)
 
     def _note_stream(self, stream: Stream | None) -> None:
         self.stream = stream
-        self._silence_limit_s = silence_limit_s(self.settings.source, self.settings.facts)
+        self._silence_limit_s = silence_limit_s(self.settings.source, self.settings.facts, self.remembered)
         self.keeps_waveform = _keeps_waveform(self.settings, stream)
         if not self.keeps_waveform:
             self.tape.erase()
@@ -185,7 +201,8 @@ class Machine:
     def _fail(self, error: Exception) -> list[Event]:
         """One machine's failure must not end the watch over the others. Its traceback is logged once."""
         if repr(error) != self._failure:
-            self._failure, self._failure_cause = repr(error), explain(error)
+            self._failure, self._failure_cause = repr(error), in_config_words(explain(error))
+        self._refusing = True
         self.tape.erase()
         return self._report(self._failure_cause)
 

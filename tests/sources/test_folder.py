@@ -97,7 +97,7 @@ def test_a_table_is_not_read_while_its_writer_pauses(watch, tmp_path):
 
 def test_a_file_refused_for_a_wrong_setting_is_read_once_that_is_mended(watch, tmp_path):
     (tmp_path / "a.csv").write_text("1\n2\n" * 50)
-    watch().wait_for_trouble("rate")
+    watch().wait_for_trouble("Give it with `rate`.")
     assert read(watch(rate=100), "a.csv") == ["a.csv"]
 
 

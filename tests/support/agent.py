@@ -112,12 +112,12 @@ def an_event(event_id, **fields):
     return Event(id=event_id, **usual | fields)
 
 
-def learn_hum(path, *, loudness=1.0, rate_hz=RATE_HZ, channels=1):
+def learn_hum(path, *, loudness=1.0, rate_hz=RATE_HZ, channels=1, facts=NOT_TOLD):
     """Writes a model of the simulated machine."""
     samples = np.stack(
         [hum(120, loudness=loudness, seed=100 + n, rate_hz=rate_hz) for n in range(channels)], 1
     )
-    collector = FeatureCollector(NOT_TOLD)
+    collector = FeatureCollector(facts)
     collector.feed(Block(Stream(rate_hz, tuple(Channel(n + 1) for n in range(channels))), samples, 0.0))
     learn_and_save(collector.finish(), path)
     return path

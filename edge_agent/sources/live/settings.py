@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Meta
 from msgspec.structs import replace
 
-from edge_agent.facts import Facts, Positive
+from edge_agent.facts import NOT_TOLD, Facts, Positive
 
 MAX_CHANNELS = 256
 CONTINUOUS_SILENCE_S = 7.0
@@ -189,8 +189,13 @@ def burst_interval_s(settings: SourceSettings, facts: Facts) -> float | None:
     return facts.every if isinstance(settings, WireSource | MqttSource | FolderSource) else None
 
 
-def silence_limit_s(settings: SourceSettings, facts: Facts) -> float | None:
-    """How long a source may deliver nothing before that is a sensor alarm, given the machine's own facts."""
+def silence_limit_s(settings: SourceSettings, facts: Facts, remembered: Facts = NOT_TOLD) -> float | None:
+    """How long a source may deliver nothing before that is a sensor alarm.
+
+    Only a folder takes the model's `every`: a model learned from snapshots may well score a stream.
+    """
+    if isinstance(settings, FolderSource):
+        facts = facts.over(remembered)
     if isinstance(settings, FilesSource):
         return None
     if interval_s := burst_interval_s(settings, facts):

@@ -11,6 +11,7 @@ from edge_agent.signal import Block, Floats, Gap, Trouble
 from edge_agent.sources.live.items import Listener
 from edge_agent.sources.live.settings import SourceSettings, burst_interval_s, silence_limit_s
 from edge_agent.sources.live.timing import RATE_TOLERANCE, Continuity, RateMeter, Timed
+from edge_agent.sources.live.worker import in_config_words
 from edge_agent.sources.recordings import Recording
 from edge_agent.sources.recordings.contents import Contents, Signal
 
@@ -77,7 +78,7 @@ class Tap:
         try:
             recording = _describe(layout, self.listener)
         except StethosError as error:
-            return Trouble(str(error).replace("--channel", "`channel`"))
+            return Trouble(in_config_words(str(error)))
         continuous = recording.stream.rate_hz and not self.interval_s
         return (_ContinuousCourse if continuous else _Course)(recording, self.listener)
 

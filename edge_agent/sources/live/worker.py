@@ -1,11 +1,12 @@
 """The thread behind a source, which tries again for ever."""
 
 import logging
+import re
 import threading
 import time
 from collections.abc import Callable, Iterable
 
-from edge_agent.errors import StethosError
+from edge_agent.errors import StethosError, encodable
 from edge_agent.signal import Trouble
 
 FIRST_RETRY_S = 0.5
@@ -65,8 +66,12 @@ def as_trouble(name: str, error: Exception) -> Trouble:
         error = StethosError(
             f"{name} failed: {error}", "Check that it is there and that this user may read it"
         )
-    # A file's name need not be valid Unicode, but an event must be.
-    return Trouble(str(error).encode(errors="replace").decode())
+    return Trouble(in_config_words(encodable(str(error))))
+
+
+def in_config_words(text: str) -> str:
+    """The readers name command-line options, which are a machine's settings here."""
+    return re.sub(r" --(channel|every|rate)\b( HZ)?", r" `\1`", text)
 
 
 def as_error(sentences: str) -> StethosError:

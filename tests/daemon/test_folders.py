@@ -1,0 +1,39 @@
+import numpy as np
+
+from edge_agent.facts import Facts
+from edge_agent.sources.live import settings
+from tests.support.agent import hum, learn_hum, write_wav
+from tests.support.broker import wait_for
+
+INBOX = {"kind": "folder", "path": "inbox"}
+
+
+def test_files_that_did_not_fit_the_model_are_scored_once_that_is_mended(plant, model):
+    write_wav(plant.folder / "inbox" / "1.wav", np.column_stack([hum(40, loudness=3), hum(40)]))
+    plant.start({"pump": {"source": INBOX, "model": model}})
+    assert "`channel`" in plant.event(alarm="sensor", state="raised")["message"]
+    plant.stop()
+    plant.start({"pump": {"source": INBOX, "model": model, "channel": 1}})
+    assert plant.event(alarm="fault", state="raised")["recording"].endswith("1.wav")
+
+
+def test_one_odd_file_among_good_ones_is_not_read_again(plant, model):
+    write_wav(plant.folder / "inbox" / "1.wav", np.column_stack([hum(10), hum(10)]))
+    write_wav(plant.folder / "inbox" / "2.wav", hum(10))
+    plant.start({"pump": {"source": INBOX, "model": model}})
+    plant.event(alarm="sensor", state="cleared")
+    write_wav(plant.folder / "inbox" / "3.wav", hum(40, loudness=3))
+    plant.event(alarm="fault", state="raised")
+    plant.stop()
+    write_wav(plant.folder / "inbox" / "4.wav", hum(1))
+    plant.start()
+    wait_for(lambda: plant.summary().signal_s % 10 == 1)
+    assert plant.summary().signal_s in (1, 41)  # the stop may have come before the third was noted
+
+
+def test_a_folder_is_overdue_by_its_models_interval(plant, tmp_path, monkeypatch):
+    monkeypatch.setattr(settings, "CONTINUOUS_SILENCE_S", 0.1)
+    (plant.folder / "inbox").mkdir()
+    model = learn_hum(tmp_path / "snapshots", facts=Facts(every=0.2))
+    plant.start({"pump": {"source": INBOX, "model": model}})
+    assert "No data has come" in plant.event(alarm="sensor", state="raised")["message"]
