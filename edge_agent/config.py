@@ -21,6 +21,7 @@ from edge_agent.sources.yaml_file import load_yaml
 NAME = re.compile(r"\w([\w .()-]{0,58}[\w)])?")
 MACHINE_PLACEHOLDER = "{machine}"
 REPLAY_AGENT = "replay"
+DEFAULT_STATE_DIR = Path("state")
 
 Topic = Annotated[str, Meta(max_length=1024, pattern=r"^[^+#\x00]+$", description="No wildcards")]
 Megabytes = Annotated[float, Meta(ge=1, le=1e9)]
@@ -146,13 +147,19 @@ class MachineSettings(Facts, frozen=True, kw_only=True):
         return kind(**{name: getattr(self, name) for name in kind.__struct_fields__})
 
 
+class _Whereabouts(msgspec.Struct, frozen=True):
+    state_dir: Path = DEFAULT_STATE_DIR
+
+
 class Config(_Section, frozen=True, kw_only=True):
     """The config of `stethos run`. Relative paths start at the file."""
 
     agent: Annotated[str, Meta(description="This agent's name in topics; by default the computer's")] = (
         msgspec.field(default_factory=lambda: socket.gethostname().partition(".")[0])
     )
-    state_dir: Annotated[Path, Meta(description="The folder for state, history and evidence")] = Path("state")
+    state_dir: Annotated[Path, Meta(description="The folder for state, history and evidence")] = (
+        DEFAULT_STATE_DIR
+    )
     mqtt: Annotated[MqttSettings | None, Meta(description="Without it, alarms stay on the page")] = None
     web: WebSettings = WebSettings()
     storage: StorageSettings = StorageSettings()
@@ -164,7 +171,7 @@ class Config(_Section, frozen=True, kw_only=True):
 
 def load_config(path: str | Path) -> Config:
     """The checked config, with `defaults` applied to each machine and every path absolute."""
-    config = load_yaml(path, Config, _apply_defaults)
+    config = load_yaml(path, Config, lambda tree: _refuse_facts_in_sources(path, _apply_defaults(tree)))
     _check(config, path)
     folder = Path(path).absolute().parent
     config = replace(
@@ -177,6 +184,12 @@ def load_config(path: str | Path) -> Config:
         },
     )
     return _with_credentials(config)
+
+
+def state_dir_of(path: str | Path) -> Path:
+    """Checks nothing else, so that a running agent can be reached while its config holds a mistake."""
+    found = load_yaml(path, _Whereabouts, lambda tree: {key: tree[key] for key in tree if key == "state_dir"})
+    return Path(path).absolute().parent / found.state_dir
 
 
 def secret_files(config: Config) -> dict[str, Path | None]:
@@ -206,6 +219,20 @@ def _apply_defaults(tree: dict[str, Any]) -> dict[str, Any]:
     if not isinstance(defaults, dict) or not isinstance(machines, dict):
         return tree
     return tree | {"machines": {name: _named(_over(own, defaults), name) for name, own in machines.items()}}
+
+
+def _refuse_facts_in_sources(path: str | Path, tree: dict[str, Any]) -> dict[str, Any]:
+    """An easy mistake, for which the nearest key of the source would be a misleading repair."""
+    machines = tree.get("machines")
+    for name, machine in machines.items() if isinstance(machines, dict) else ():
+        source = machine.get("source") if isinstance(machine, dict) else None
+        for key in source if isinstance(source, dict) else ():
+            if key in Facts.__struct_fields__:
+                raise StethosError(
+                    f"{path}: `{key}` is a setting of {name[:80]}, not of its source",
+                    "Move it out, beside `source`",
+                )
+    return tree
 
 
 def _over(own: Any, defaults: dict[str, Any]) -> Any:

@@ -9,7 +9,7 @@ import msgspec
 import typer
 
 from edge_agent.cli.config_option import DEFAULT_CONFIG, ConfigFile
-from edge_agent.config import load_config
+from edge_agent.config import state_dir_of
 from edge_agent.control import (
     DEFAULT_LEARNING_S,
     FALSE_ALARM,
@@ -46,7 +46,7 @@ class BaselineStep(StrEnum):
 
 
 def agent_of(config: Path) -> Client:
-    return Client(load_config(config).state_dir)
+    return Client(state_dir_of(config))
 
 
 def ack(

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from edge_agent.cli.config_option import DEFAULT_CONFIG, ConfigFile
 from edge_agent.config import load_config
 from edge_agent.monitor.reference import NORMAL
 from edge_agent.store.labelled import write_dataset
@@ -13,7 +14,7 @@ from edge_agent.store.labelled import write_dataset
 
 def dataset(
     out: Annotated[Path, typer.Option(metavar="DIR", help="The dataset to write, or to add to.")],
-    config: Annotated[Path, typer.Option(metavar="FILE", help="The agent's config.")] = Path("stethos.yaml"),
+    config: ConfigFile = DEFAULT_CONFIG,
     machine: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Only this machine's alarms. May repeat.")
     ] = None,

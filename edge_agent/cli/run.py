@@ -4,11 +4,10 @@ import logging
 import os
 import signal
 import sys
-from pathlib import Path
-from typing import Annotated
 
 import typer
 
+from edge_agent.cli.config_option import DEFAULT_CONFIG, ConfigFile
 from edge_agent.config import load_config
 from edge_agent.daemon.agent import Agent
 from edge_agent.daemon.notify import notify
@@ -16,11 +15,7 @@ from edge_agent.errors import StethosError
 from edge_agent.store.state import AlreadyRunningError
 
 
-def run(
-    config: Annotated[Path, typer.Option(metavar="FILE", help="The agent's YAML config.")] = Path(
-        "stethos.yaml"
-    ),
-) -> None:
+def run(config: ConfigFile = DEFAULT_CONFIG) -> None:
     """Monitor live machines and publish their alarms. SIGHUP reloads the config and the models."""
     # The journal adds its own times.
     line = "%(message)s" if "JOURNAL_STREAM" in os.environ else "%(asctime)s %(message)s"

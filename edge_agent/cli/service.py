@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 import edge_agent
+from edge_agent.cli.config_option import ConfigFile
 from edge_agent.config import Config, load_config
 from edge_agent.daemon.unit import render_unit, systemd_makes
 from edge_agent.errors import StethosError
@@ -19,7 +20,7 @@ USUAL_UNIT = Path("/etc/systemd/system/stethos.service")
 
 
 def service(
-    config: Annotated[Path, typer.Option(metavar="FILE", help="The config that it runs.")] = USUAL_CONFIG,
+    config: ConfigFile = USUAL_CONFIG,
     user: Annotated[str, typer.Option(metavar="NAME", help="The account that it runs as.")] = "stethos",
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write it here, not to stdout.")] = None,
 ) -> None:

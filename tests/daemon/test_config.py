@@ -84,6 +84,7 @@ def test_names_may_be_in_any_script(load):
         (f"defaults: {{rmp: 3}}\n{PUMP}", "line 1.*`rpm`"),
         (f"defaults: [1]\n{PUMP}", "defaults"),
         ("machines: {pump: {source: {kind: mqtt, topic: a}}}", "no broker"),
+        ("machines: {pump: {source: {kind: udp, port: 9000, rate: 200}}}", "beside `source`"),
         ("machines: {pump: }", "`source` is missing"),
         ("machines: {pump: 3}", "machines"),
         ("machines:", "machines"),

@@ -101,3 +101,12 @@ def test_the_parts_of_a_duration_add_up(days, hours, minutes):
 def test_what_is_not_clearly_a_duration_is_refused(text):
     with pytest.raises(StethosError, match="not a duration"):
         parse_duration_s(text)
+
+
+def test_the_agent_is_reached_while_its_config_holds_a_mistake(start):
+    site = start(state_dir="elsewhere")
+    site.config.write_text(site.config.read_text().replace('"model"', '"modle"'))
+    site.agent.reload(site.config)
+    wait_for(lambda: site.client.status().problems)
+    assert "Problem: The config was not reloaded" in command(site, "status")
+    assert "fault shelved" in command(site, "shelve", "pump", "--for", "1h")
