@@ -12,7 +12,7 @@ import typer
 
 from edge_agent.daemon.agent import Agent
 from edge_agent.demo.broker import embedded_broker
-from edge_agent.demo.plant import AGENT, BLOCK_S, FATES, SimulatedPlant, demo_config
+from edge_agent.demo.plant import AGENT, BLOCK_S, FATES, FIRST_ALARM_WITHIN_S, SimulatedPlant, demo_config
 from edge_agent.monitor.events import Event
 from edge_agent.offline.timeline_text import event_line
 from edge_agent.publish.session import Session
@@ -38,6 +38,8 @@ def demo(seconds: Annotated[int, typer.Option(min=1, metavar="N", help="How long
             print(f"The broker:     mosquitto_sub -h {broker.host} -p {broker.port} -t 'stethos/#' -v")
             print(f"\nEvents on {events}, for {seconds} s:\n", flush=True)
             _run(SimulatedPlant(), session, seconds)
+    if seconds < FIRST_ALARM_WITHIN_S:
+        print(f"Alarms wait for a lasting change. The first comes within {FIRST_ALARM_WITHIN_S} s.")
     print("\nNow try your own recordings: `stethos learn --help`, then `stethos replay --help`.")
 
 

@@ -15,6 +15,7 @@ from edge_agent.sources.live.settings import MqttSource
 AGENT = "demo"
 MODEL = Path(__file__).with_name("model")
 BLOCK_S = 0.25
+FIRST_ALARM_WITHIN_S = 20
 PIT_GROWS_S = 30.0
 FIRST_IMPACT_G, LAST_IMPACT_G = 0.1, 0.8
 

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from edge_agent.config import MqttSettings
-from edge_agent.demo.plant import BLOCK_S, SimulatedPlant, demo_config, sensor_topic
+from edge_agent.demo.plant import BLOCK_S, FIRST_ALARM_WITHIN_S, SimulatedPlant, demo_config, sensor_topic
 from edge_agent.demo.simulation import RATE_HZ, SimulatedPump
 from edge_agent.dsp.bearing import Defect
 from edge_agent.model.bundle import Model
@@ -49,7 +49,7 @@ def test_the_shipped_model_names_both_faults_in_time_and_leaves_healthy_pumps_al
         "pump-1": "outer_race",
         "pump-4": "inner_race",
     }
-    assert 5 < first["pump-1"][1] < 20
+    assert 5 < first["pump-1"][1] < FIRST_ALARM_WITHIN_S
     assert 35 < first["pump-4"][1] < 55
 
 
@@ -100,3 +100,4 @@ def test_an_installed_wheel_runs_the_demo_and_leaves_nothing_behind(installed, t
 def test_the_demo_ends_by_itself():
     done = stethos("demo", "--seconds", 1)
     assert (done.stderr, "stethos learn" in done.stdout) == ("", True)
+    assert "The first comes within" in done.stdout
