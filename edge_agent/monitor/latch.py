@@ -50,11 +50,11 @@ class Pace:
     """The time between observations. Each counts for a second at least, even if its clock is off."""
 
     def __init__(self, first_s: float | None) -> None:
-        self._first_s = first_s or 0.0
+        self.next_at_least_s = first_s or 0.0
         self._last_s: float | None = None
 
     def elapsed_s(self, time_s: float, duration_s: float) -> float:
-        since_s = self._first_s if self._last_s is None else time_s - self._last_s
-        self._last_s = time_s
+        since_s = max(0.0 if self._last_s is None else time_s - self._last_s, self.next_at_least_s)
+        self._last_s, self.next_at_least_s = time_s, 0.0
         # Rounded, so that float error in a time stamp never moves an event by a window.
         return round(10 * max(since_s, duration_s, 1.0)) / 10

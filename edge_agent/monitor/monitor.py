@@ -79,6 +79,11 @@ class Monitor:
             return MachineState.STOPPED, self._state.stopped_since_s
         return MachineState.NORMAL if self._can_judge else MachineState.UNJUDGED, self._running_since_s
 
+    def end_snapshot(self, every_s: float) -> None:
+        """Snapshots count in full even when a backlog of them arrives at once."""
+        for pace in self._paces.values():
+            pace.next_at_least_s = every_s
+
     def report_trouble(self, when: When, cause: str, channel: Channel | None = None) -> list[Event]:
         self._state.sensor.observe(Severity.WARNING, SENSOR_DELAYS.raise_after_s, SENSOR_DELAYS)
         self._first_window_s = self._running_since_s = None

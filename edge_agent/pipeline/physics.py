@@ -30,6 +30,10 @@ class Physics:
             self._velocities = velocity_rms_mm_s(span, self._stream, rpm)
             self.velocity_mm_s = max((each for each in self._velocities if each is not None), default=None)
 
+    def release_block(self) -> None:
+        """The last span is a view, which would keep its whole block in memory while the machine idles."""
+        self._span = None if self._span is None else self._span.copy()
+
     def judge(self, when: When, span_s: float, rpm: float | None) -> list[Event]:
         """The measured span's events. Its windows come first, since they tell whether the machine runs."""
         monitor, events = self._monitor, []

@@ -57,7 +57,7 @@ class Pipeline:
         self._monitor = Monitor(machine, model and model.knowledge, self.facts, alarms, saved)
         self.score_limit = model.manifest.score_limit * alarms.sensitivity.factor if model else None
         self.velocity_limits = self._monitor.vibration.limits
-        self._snapshots = facts.every is not None
+        self._every_s = facts.every
         self._analyser: Analyser | None = None
         self._when = When(0.0)
         self._physics: Physics | None = None
@@ -96,6 +96,8 @@ class Pipeline:
         progress = Progress([], [], [])
         if isinstance(item, Gap):
             self._flush(progress)
+            if self._every_s and not item.lost_samples:
+                self._monitor.end_snapshot(self._every_s)
             return progress
         if self._analyser is None or self._analyser.source_stream != item.stream:
             self._flush(progress)
@@ -172,7 +174,7 @@ class Pipeline:
         assert self._physics is not None
         verdicts = self.model.scorer.score(batch.features) if self.model else [None] * len(batch.features)
         events, recording, window = progress.events, self._when.recording, 0
-        continuous = not self._snapshots and recording is None
+        continuous = self._every_s is None and recording is None
         for index, flaw in enumerate(batch.flaws):
             when = When(batch.starts_s[index] + batch.span_s, recording)
             if flaw or not self._starved:
@@ -187,6 +189,8 @@ class Pipeline:
                 self._observe_window(when, batch.features[window], verdicts[window], progress)
                 window += 1
             events += self._physics.judge(when, batch.span_s, self.rpm)
+        if len(batch.flaws) > 1:
+            self._physics.release_block()
         for last in range(window, len(verdicts)):
             self._observe_window(self._when, batch.features[last], verdicts[last], progress)
 

@@ -1,6 +1,7 @@
 """What raises the fault alarm and what does not, on a simulated machine."""
 
 import itertools
+import weakref
 
 import numpy as np
 import pytest
@@ -102,6 +103,20 @@ def test_drift_is_followed_but_growth_is_never_absorbed(model):
     assert hours(np.linspace(-4, 4, 600)) == []
     assert hours(np.linspace(4, 13, 900)) == [*RAISED, "fault escalated critical"]
     assert watch.all.events[0].evidence["cause"] == "growth"
+
+
+def test_snapshots_that_arrive_in_a_rush_count_in_full(model):
+    faulty = [running(1, gain_db=4, seed=seed) for seed in range(5)]
+    assert Watch(model, facts=Facts(every=600)).snapshots(faulty, 0) == RAISED
+
+
+def test_an_idle_machine_holds_no_whole_block(model):
+    watch, block = Watch(model), running(10)
+    held = weakref.ref(block.base)
+    watch.play(block, gap=True)
+    del block
+    assert held() is None
+    assert watch.pipeline.spectra()[0].envelope
 
 
 def test_one_odd_snapshot_raises_nothing_and_five_do(model):

@@ -62,7 +62,7 @@ def test_false_alarms_are_counted_and_learned_data_is_called_out(learned, tmp_pa
     shutil.copy(learned / "healthy.wav", tmp_path / "normal")
     shutil.copy(learned / "model" / "healthy.features.npz", tmp_path / "normal")
     text = stethos("evaluate", tmp_path, "--model", learned / "model").stdout
-    assert "1 false alarm(s) in 6.0 min" in text
+    assert "1 false alarm(s) in 6 min" in text
     assert "fitted on at least 2 of these" in text
 
 

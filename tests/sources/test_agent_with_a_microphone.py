@@ -72,14 +72,14 @@ def test_a_killed_or_frozen_sound_server_is_a_sensor_alarm_and_spares_other_mach
     server.play("vmic", sound)
     config = write_config(tmp_path, machines, broker=broker, mqtt={"metrics_every_s": 0.5})
     with RunningAgent(config, environment=server.environment) as agent:
-        wait_for_pump("normal")
+        wait_for_pump("unjudged")
         for fail, restore in ((server.kill, restart), (server.freeze, server.thaw)):
             fail()
             wait_for_pump("sensor")
             earlier = {each["score"] for each in on("fan/metrics")}
             wait_for(lambda: on("fan/metrics")[-1]["score"] not in {*earlier, None})  # noqa: B023
             restore()
-            wait_for_pump("normal")
+            wait_for_pump("unjudged")
         server.freeze()
         assert agent.stop() == 0
     assert [(each["alarm"], each["state"]) for each in on("pump/event")][:4] == [
