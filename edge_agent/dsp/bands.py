@@ -11,6 +11,7 @@ from edge_agent.signal import Floats
 
 # The FFT works on eight frames at a time, and eight long frames tile one second.
 LONG_FRAMES = 8
+MEAN_OF_FRAMES = np.full((1, LONG_FRAMES), 1 / LONG_FRAMES, np.float32)
 FLOOR_POWER = np.float32(1e-20)
 
 
@@ -27,12 +28,17 @@ class BandLevels:
         self._long_taper = hann(front_end.steady.frame_samples)
         # Flat in the middle, so that short frames need overlap only by a quarter to miss no impact.
         self._short_taper = tukey(front_end.peak.frame_samples, 0.5)
-        self._steady_weights = self._weights(front_end, "steady", len(self._long_taper)) / LONG_FRAMES
+        self._steady_weights = self._weights(front_end, "steady", len(self._long_taper))
         self._peak_weights = self._weights(front_end, "peak", len(self._short_taper))
 
     @staticmethod
     def _weights(front_end: SignalFrontEnd, kind: str, frame_samples: int) -> Floats:
-        return triangles(front_end.band_edges_hz(kind), np.fft.rfftfreq(frame_samples, 1 / front_end.rate_hz))
+        """For the bins up to the top of the last band."""
+        edges_hz, bins_hz = (
+            front_end.band_edges_hz(kind),
+            np.fft.rfftfreq(frame_samples, 1 / front_end.rate_hz),
+        )
+        return triangles(edges_hz, bins_hz[bins_hz < edges_hz[-1]])
 
     def __call__(self, slices: Floats) -> Floats:
         """(slices, channels, samples), contiguous and about their mean, to (slices, features) in dB."""
@@ -41,8 +47,10 @@ class BandLevels:
         steady = _power(slices, self._long_taper, long_hop, LONG_FRAMES)
         peak = _power(slices, self._short_taper, short_hop, (samples - short_frame) // short_hop + 1)
         # Each product covers one slice of one channel, so rounding does not depend on the batch.
-        steady_bands = np.add.reduce(steady, axis=2, keepdims=True) @ self._steady_weights
-        peak_bands = np.maximum.reduce(peak @ self._peak_weights, axis=2, keepdims=True)
+        steady_bands = MEAN_OF_FRAMES @ steady[..., : len(self._steady_weights)] @ self._steady_weights
+        peak_bands = np.maximum.reduce(
+            peak[..., : len(self._peak_weights)] @ self._peak_weights, axis=2, keepdims=True
+        )
         levels = np.concatenate((steady_bands, peak_bands), axis=3, dtype=np.float32)
         levels += FLOOR_POWER
         np.log10(levels, out=levels)

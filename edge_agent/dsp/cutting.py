@@ -34,5 +34,6 @@ class Cutter:
 def centred(pieces: Floats) -> Floats:
     """(pieces, samples, channels) to contiguous (pieces, channels, samples), without gravity or bias."""
     by_channel = np.ascontiguousarray(pieces.transpose(0, 2, 1))
-    means = np.add.reduce(by_channel, axis=2, keepdims=True) / np.float32(by_channel.shape[2])
-    return np.subtract(by_channel, means, dtype=np.float32)
+    means = np.add.reduce(by_channel, axis=2, keepdims=True) / by_channel.shape[2]
+    about_means: Floats = by_channel - means
+    return about_means

@@ -31,9 +31,12 @@ class Windows:
         self._bias: Floats | None = None
         if not math.isclose(rate_hz, front_end.rate_hz, rel_tol=SAME_RATE_TOLERANCE):
             self._resampler = soxr.ResampleStream(rate_hz, front_end.rate_hz, len(stream.channels))
+        self._spans_are_windows = self._resampler is None and front_end.slices_per_window == 1
 
     def feed(self, spans: Floats) -> tuple[Floats, list[int]]:
         """The windows that (spans, samples, channels) complete, and the span that ends each."""
+        if self._spans_are_windows and spans.shape[1] == self._slices.length and not self._slices.held:
+            return self._measure(spans), list(range(len(spans)))
         if self._resampler is None:
             samples, lengths = spans.reshape(-1, spans.shape[2]), [spans.shape[1]] * len(spans)
         else:
