@@ -13,7 +13,12 @@ from msgspec.structs import replace
 
 from edge_agent.errors import StethosError
 from edge_agent.facts import Facts, Positive
-from edge_agent.monitor.settings import AlarmSettings, MachineClass, Sensitivity, VelocityLimits
+from edge_agent.monitor.settings import (
+    AlarmSettings,
+    Sensitivity,
+    SensitivitySetting,
+    VibrationSetting,
+)
 from edge_agent.sources.live.settings import MqttSource, SourceSettings, Text, resolve_paths
 from edge_agent.sources.yaml_file import load_yaml
 
@@ -118,13 +123,8 @@ class MachineSettings(Facts, frozen=True, kw_only=True):
 
     source: SourceSettings
     model: Annotated[Path | None, Meta(description="A folder written by `learn` or `train`")] = None
-    sensitivity: Annotated[
-        Sensitivity, Meta(description="How small a change from the baseline raises the fault alarm")
-    ] = Sensitivity.NORMAL
-    vibration: Annotated[
-        MachineClass | VelocityLimits | None,
-        Meta(description="An ISO 10816-3 machine class, or {warning, critical} in mm/s"),
-    ] = None
+    sensitivity: SensitivitySetting = Sensitivity.NORMAL
+    vibration: VibrationSetting = None
     rpm_from: Annotated[PlantValue | None, Meta(description="The shaft speed; 0 means stopped")] = None
     running_from: Annotated[PlantValue | None, Meta(description="Whether the machine runs")] = None
     keep_waveform: Annotated[

@@ -5,6 +5,7 @@ import os
 import pkgutil
 import sys
 from collections.abc import Callable
+from typing import Annotated
 
 import typer
 
@@ -55,9 +56,26 @@ def build_app(chosen: str | None) -> typer.Typer:
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
+    app.callback()(_top_options)
     for name, (module, summary) in COMMANDS.items():
         app.command(name, short_help=summary)(_load(module, name) if name == chosen else lambda: None)
     return app
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"stethos {version('stethos')}")
+        raise typer.Exit
+
+
+def _top_options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """The callback of each option does its work."""
 
 
 def _load(module: str, name: str) -> Callable[..., None]:

@@ -40,11 +40,15 @@ class VelocityLimits(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             raise ValueError("the critical limit must not be below the warning limit")
 
 
+SensitivitySetting = Annotated[
+    Sensitivity, Meta(description="How small a change from the baseline raises the fault alarm")
+]
+VibrationSetting = Annotated[
+    MachineClass | VelocityLimits | None,
+    Meta(description="An ISO 10816-3 machine class, or {warning, critical} in mm/s"),
+]
+
+
 class AlarmSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    sensitivity: Annotated[
-        Sensitivity, Meta(description="How small a change from the baseline raises the fault alarm")
-    ] = Sensitivity.NORMAL
-    vibration: Annotated[
-        MachineClass | VelocityLimits | None,
-        Meta(description="An ISO 10816-3 machine class, or {warning, critical} in mm/s"),
-    ] = None
+    sensitivity: SensitivitySetting = Sensitivity.NORMAL
+    vibration: VibrationSetting = None

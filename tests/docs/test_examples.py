@@ -97,3 +97,8 @@ def test_every_link_leads_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+
+
+def test_the_changelog_has_the_installed_version():
+    _, version = stethos("--version").stdout.split()
+    assert f"## {version}\n" in (ROOT / "CHANGELOG.md").read_text()
