@@ -4,6 +4,7 @@ import logging
 import socket
 import threading
 import time
+import weakref
 from collections import deque
 from collections.abc import Callable
 from typing import Self
@@ -48,6 +49,9 @@ class Link:
         self._offers: deque[tuple[str, bytes]] = deque(maxlen=MAX_OFFERS)
         self._closing = threading.Event()
         self._bell, self._bell_pull = socket.socketpair()
+        # Any thread may still ring after the link has closed, so the bell lasts as long as the link does.
+        for end in (self._bell, self._bell_pull):
+            weakref.finalize(self, end.close)
         self._rung = False
         self._thread = threading.Thread(target=self._run, name="mqtt", daemon=True)
         if status_topic:

@@ -1,5 +1,6 @@
 """The connection to a real mosquitto, through each way in which it is known to fail."""
 
+import gc
 import json
 import logging
 import os
@@ -209,3 +210,11 @@ def test_a_port_that_never_answers_is_given_up(monkeypatch):
 def test_a_malformed_address_is_refused(address):
     with pytest.raises(StethosError, match="HOST:PORT"):
         broker_at(address)
+
+
+def test_a_link_leaves_no_socket_open():
+    link = Link(MqttSettings(port=free_port()))
+    bell = link._bell
+    del link
+    gc.collect()
+    assert bell.fileno() == -1

@@ -1,5 +1,8 @@
 """Whatever the bytes, a reader gives sound blocks or one line: no traceback, warning or hang."""
 
+import gc
+import warnings
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -9,6 +12,14 @@ from edge_agent.errors import StethosError
 from tests.support.recordings import FORMS, read, vibration
 
 pytestmark = pytest.mark.filterwarnings("error")
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _without_earlier_tests_garbage():
+    """What other tests left open would otherwise warn, and so fail, whenever it is collected here."""
+    with warnings.catch_warnings(action="ignore"):
+        gc.collect()
+
 
 CELLS = [
     "0",
