@@ -6,7 +6,7 @@ from pathlib import Path
 
 from serial.tools.list_ports import comports
 
-from edge_agent.commissioning.listening import Ear, Level, channel_title
+from edge_agent.commissioning.listening import Ear, Level, short_name
 from edge_agent.facts import Facts
 from edge_agent.signal import Block, Trouble
 from edge_agent.sources.live.capture import lasting_name
@@ -65,7 +65,7 @@ def meter(level: Level) -> list[str]:
         cells = round(BAR_CELLS * (1 - min(max(level_db, FLOOR_DB), 0.0) / FLOOR_DB))
         reading = f"{level_db:6.1f} dBFS" if rms > 0 else " flat line"
         physical = f", {rms:.3g} {channel.unit} RMS" if channel.unit else ""
-        name = channel_title(channel)
+        name = short_name(channel)
         lines.append(
             f"{name} [{'#' * cells:<{BAR_CELLS}}] {reading}{physical} at {level.stream.rate_hz:g} Hz"
         )

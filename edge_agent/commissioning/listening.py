@@ -113,11 +113,11 @@ class Level:
         if stream.rate_hz is None:
             return f"{self.samples} row(s) of {len(stream.channels)} values"
         levels = [
-            f"{channel_title(channel)} {rms:.3g} {channel.unit or ''}".strip()
+            f"{short_name(channel)} {rms:.3g} {channel.unit or ''}".strip()
             for channel, rms in zip(stream.channels, self.rms, strict=True)
         ]
         return f"{stream.rate_hz:g} Hz, RMS of {', '.join(levels[:8])}{', ...' * (len(levels) > 8)}"
 
 
-def channel_title(channel: Channel) -> str:
+def short_name(channel: Channel) -> str:
     return channel.name or f"channel {channel.number}"

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from edge_agent.commissioning.listening import Ear, Level, channel_title
+from edge_agent.commissioning.listening import Ear, Level, short_name
 from edge_agent.config import MachineSettings
 from edge_agent.daemon.plant import Plant
 from edge_agent.errors import StethosError
@@ -73,7 +73,7 @@ class Trial:
             return
         self.reading = progress.readings[-1] if progress.readings else self.reading
         for flaw in progress.flaws:
-            channel = channel_title(self._pipeline.channels[flaw.column])
+            channel = short_name(self._pipeline.channels[flaw.column])
             self._flaw = f"The signal of {channel} {flaw.symptom.value}. {SENSOR_REPAIR}"
         if complaints := [event.message for event in progress.events if event.alarm is AlarmKind.SENSOR]:
             self.trouble = f"{complaints[0]} {SENSOR_REPAIR}"

@@ -49,7 +49,7 @@ class Monitor:
         self._paces = {name: Pace(facts.every) for name in ("sensor", "window", "velocity", "envelope")}
         self._quiet = False
         self._can_judge = model is not None
-        self._first_window_s: float | None = None
+        self._waiting = True
         self._running_since_s: float | None = None
 
     def save(self) -> bytes:
@@ -73,7 +73,7 @@ class Monitor:
             if state in by_state:
                 since = by_state[state].since
                 return state, since.timestamp() if since else None
-        if self._first_window_s is None:
+        if self._waiting:
             return MachineState.WAITING, None
         if self._state.stopped_since_s is not None:
             return MachineState.STOPPED, self._state.stopped_since_s
@@ -86,7 +86,7 @@ class Monitor:
 
     def report_trouble(self, when: When, cause: str, channel: Channel | None = None) -> list[Event]:
         self._state.sensor.observe(Severity.WARNING, SENSOR_DELAYS.raise_after_s, SENSOR_DELAYS)
-        self._first_window_s = self._running_since_s = None
+        self._waiting, self._running_since_s = True, None
         finding = Finding(
             Severity.WARNING, channel.number if channel else None, None, cause, {"cause": cause}
         )
@@ -122,8 +122,7 @@ class Monitor:
         elapsed_s = self._paces["window"].elapsed_s(when.time_s, window_s)
         self._quiet = verdict.label == STOPPED if verdict else self._is_quiet(level_db, elapsed_s)
         start_s = when.time_s - window_s
-        if self._first_window_s is None:
-            self._first_window_s = start_s
+        self._waiting = False
         if self.stopped:
             if self.fault.changes:
                 self.fault.changes.note_stop()
