@@ -1,54 +1,61 @@
-"""Seeded faults of the agent and the broker, while simulated machines raise and clear alarms.
+"""Seeded faults of the agent, its disk, its clock, its sensors and the broker, while machines raise alarms.
 
-python -m benchmarks.faults [--faults 200] [--seed 0]
+The machines are simulated. The agent's log says which events there were, since its database gets damaged.
+
+python -m benchmarks.faults [--faults 1000] [--seed 0]
 """
 
 import argparse
 import itertools
 import random
+import re
+import resource
+import shutil
 import signal
-import sqlite3
 import tempfile
 import time
 from collections import Counter
-from contextlib import closing
 from pathlib import Path
 
-import msgspec
 import numpy as np
 
-from tests.support.agent import RunningAgent, hum, learn_hum, write_config, write_wav
-from tests.support.broker import Broker, wait_for
+from edge_agent.web.client import Client
+from tests.support.agent import RATE_HZ, RunningAgent, hum, learn_hum, write_config, write_wav
+from tests.support.broker import Broker, flood, wait_for
+from tests.support.damage import HARMS
 
 MACHINES = ("pump", "fan", "gearbox")
 KEEPALIVE_S = 1
 # The subscriber is the witness, so the broker must keep for it whatever it has acknowledged.
 PERSISTENT = ["persistence true", "max_queued_messages 0"]
+STORED = ("state.db", "state.db", "state.db", "state.db-journal", "unsent.json", "history.db", "evidence/*/*")
+LOGGED_EVENT = re.compile(r" ([\w-]+): \w+ \w+ \(\w+\): .* \[([0-9a-f]{16})\]$", re.MULTILINE)
+# Python runs this in the agent as it starts, which lets a file set the agent's clock.
+SETTABLE_CLOCK = """
+import os, time
+def ahead_s(true_time=time.time, flag=os.path.join(os.path.dirname(__file__), "ahead")):
+    return true_time() + 86_400 * os.path.exists(flag)
+time.time = ahead_s
+"""
 
 
 class Rig:
     def __init__(self, folder: Path, broker: Broker, agent: RunningAgent, seed: int) -> None:
         self.folder, self.broker, self.agent = folder, broker, agent
         self.random = random.Random(seed)
-        self.stored: dict[int, dict] = {}
+        self.client = Client(folder / "state")
 
     def pause(self, most_s: float = 0.6) -> None:
         time.sleep(self.random.uniform(0, most_s))
 
-    def read(self, query: str) -> list:
-        with closing(sqlite3.connect(self.folder / "state/state.db", timeout=30)) as database:
-            return database.execute(query).fetchall()
-
-    def note_stored(self) -> int:
-        """The journal is pruned as it grows, so it is read often."""
-        rows = self.read(f"SELECT place, event FROM journal WHERE place > {len(self.stored)}")
-        self.stored |= {place: msgspec.json.decode(event) for place, event in rows}
-        assert max(self.stored, default=0) == len(self.stored), "the benchmark missed part of the journal"
-        return len(self.stored)
-
     def wait_for_an_event(self) -> None:
-        before = self.note_stored()
-        wait_for(lambda: self.note_stored() > before, "the agent to store another event")
+        """Of a machine that no fault is aimed at."""
+        before = self.agent.log.count(" pump: fault ")
+        wait_for(lambda: self.agent.log.count(" pump: fault ") > before, "the pump's next event")
+
+    def harm_a_stored_file(self) -> None:
+        if paths := sorted((self.folder / "state").glob(self.random.choice(STORED))):
+            self.random.choice(HARMS)(self.random.choice(paths), self.random)
 
     def agent_killed(self) -> None:
         self.agent.stop(signal.SIGKILL)
@@ -78,6 +85,58 @@ class Rig:
         self.broker.thaw()
         self.agent.start()
 
+    def file_damaged_at_rest_with_events_unsent(self) -> None:
+        self.broker.stop(signal.SIGTERM)
+        self.wait_for_an_event()
+        self.agent.stop(signal.SIGKILL)
+        self.harm_a_stored_file()
+        self.broker.start()
+        self.agent.start()
+
+    def file_damaged_while_running_with_events_unsent(self) -> None:
+        self.broker.stop(signal.SIGTERM)
+        self.wait_for_an_event()
+        self.agent.process.send_signal(signal.SIGSTOP)
+        self.harm_a_stored_file()
+        self.agent.process.send_signal(signal.SIGCONT)
+        self.wait_for_an_event()
+        self.broker.start()
+
+    def disk_refuses_for_a_while(self) -> None:
+        unlimited = resource.RLIM_INFINITY
+        resource.prlimit(self.agent.process.pid, resource.RLIMIT_FSIZE, (0, unlimited))
+        wait_for(self._cannot_write, "the disk to refuse")
+        resource.prlimit(self.agent.process.pid, resource.RLIMIT_FSIZE, (unlimited, unlimited))
+        wait_for(lambda: not self._cannot_write(), "the disk to be written again")
+
+    def model_damaged_at_start(self) -> None:
+        self.agent.stop(signal.SIGKILL)
+        self.random.choice(HARMS)(self.folder / "own-model/model.onnx", self.random)
+        self.agent.start()
+        self.wait_for_an_event()
+        shutil.copytree(self.folder / "model", self.folder / "own-model", dirs_exist_ok=True)
+
+    def clock_a_day_ahead(self) -> None:
+        (ahead := self.folder / "clock/ahead").touch()
+        self.wait_for_an_event()
+        ahead.unlink()
+
+    def sensor_floods(self) -> None:
+        with flood(self.broker, "in/gateway"):
+            self.pause(2.0)
+
+    def gateway_batches_swaps_and_repeats(self) -> None:
+        now_s = time.time()
+        for second in self.random.choices(range(4), k=6):
+            block = {"samples": hum(1, seed=second).tolist(), "time": now_s + second}
+            self.broker.publish("in/gateway", block)
+
+    def bad_file_in_a_folder(self) -> None:
+        (self.folder / "inbox/latest.wav").write_bytes(self.random.randbytes(1000))
+
+    def _cannot_write(self) -> bool:
+        return any("state.db cannot be written" in problem for problem in self.client.status().problems)
+
 
 FAULTS = [
     Rig.agent_killed,
@@ -85,24 +144,43 @@ FAULTS = [
     Rig.broker_restarted,
     Rig.broker_frozen,
     Rig.agent_killed_while_broker_frozen,
+    Rig.file_damaged_at_rest_with_events_unsent,
+    Rig.file_damaged_while_running_with_events_unsent,
+    Rig.disk_refuses_for_a_while,
+    Rig.model_damaged_at_start,
+    Rig.clock_a_day_ahead,
+    Rig.sensor_floods,
+    Rig.gateway_batches_swaps_and_repeats,
+    Rig.bad_file_in_a_folder,
 ]
 
 
-def survive(folder: Path, faults: int, seed: int) -> dict[str, int]:
-    """Every kind of fault comes once in each round of five, in a seeded order and at seeded moments."""
-    cycle = write_wav(folder / "cycle.wav", np.concatenate([hum(40, loudness=3), hum(110, seed=1)]))
-    model = learn_hum(folder / "model")
-    playing = {
+def _machines(folder: Path) -> dict[str, dict]:
+    cycle = write_wav(folder / "cycle.wav", np.concatenate([hum(40, loudness=3), hum(320, seed=1)]))
+    shared = learn_hum(folder / "model")
+    models = shared, shared, shutil.copytree(shared, folder / "own-model")
+    (folder / "inbox").mkdir()
+    return {
         name: {
-            "source": {"kind": "files", "path": cycle, "speed": 150 + 37 * n, "loop": True},
+            "source": {"kind": "files", "path": cycle, "speed": 360 + 89 * n, "loop": True},
             "model": model,
         }
-        for n, name in enumerate(MACHINES)
+        for n, (name, model) in enumerate(zip(MACHINES, models, strict=True))
+    } | {
+        "gateway": {"source": {"kind": "mqtt", "topic": "in/gateway"}, "rate": RATE_HZ},
+        "logger": {"source": {"kind": "folder", "path": "inbox"}},
     }
+
+
+def survive(folder: Path, faults: int, seed: int) -> dict[str, int]:
+    """Every kind of fault comes once in each round, in a seeded order and at seeded moments."""
+    (folder / "clock").mkdir()
+    (folder / "clock/sitecustomize.py").write_text(SETTABLE_CLOCK)
     with Broker(folder, settings=PERSISTENT) as broker:
         settings = {"broker": broker, "mqtt": {"keepalive_s": KEEPALIVE_S}}
         witness = broker.subscribe("stethos/test/+/event", session="witness")
-        with RunningAgent(write_config(folder, playing, **settings)) as agent:
+        config = write_config(folder, _machines(folder), **settings)
+        with RunningAgent(config, environment={"PYTHONPATH": str(folder / "clock")}) as agent:
             rig = Rig(folder, broker, agent, seed)
             rounds = (rig.random.sample(FAULTS, len(FAULTS)) for _ in itertools.count())
             for fault in itertools.islice(itertools.chain.from_iterable(rounds), faults):
@@ -110,44 +188,55 @@ def survive(folder: Path, faults: int, seed: int) -> dict[str, int]:
                 rig.pause()
                 fault(rig)
 
-            idle = {name: {"source": {"kind": "folder", "path": "empty"}} for name in MACHINES}
             (folder / "empty").mkdir()
+            idle = {name: {"source": {"kind": "folder", "path": "empty"}} for name in MACHINES}
             write_config(folder, idle, **settings)
             agent.process.send_signal(signal.SIGHUP)
-            agent.wait_for_log("was reloaded")
             wait_for(
-                lambda: rig.note_stored() and not rig.read("SELECT 1 FROM outbox"), "the outbox to empty"
+                lambda: (status := rig.client.status()).machines == len(idle) and not status.events_waiting
             )
-            rig.note_stored()
+            time.sleep(1)
             broker.publish("stethos/test/end/event", {"id": "end"})
             witness.wait_for("stethos/test/end/event")
             states = broker.subscribe("stethos/test/+/alarm/fault")
-            retained = [states.wait_for(f"stethos/test/{name}/alarm/fault").json for name in MACHINES]
+            stale = sum(
+                states.wait_for(f"stethos/test/{name}/alarm/fault").json["phase"]
+                != rig.client.machine(name).alarms[0].phase
+                for name in MACHINES
+            )
+            reported_lost = rig.client.status().events_lost
     delivered = [message.json for message in witness.messages if message.json["id"] != "end"]
-    return {"Faults": faults} | _tally(list(rig.stored.values()), delivered, retained)
+    counts = _tally(LOGGED_EVENT.findall(agent.log), delivered, reported_lost)
+    return {"Faults": faults, **counts, "Retained states that are out of date": stale}
 
 
-def _tally(stored: list[dict], delivered: list[dict], retained: list[dict]) -> dict[str, int]:
+def _tally(logged: list[tuple[str, str]], delivered: list[dict], reported_lost: int) -> dict[str, int]:
     first = {event["id"]: event for event in delivered}
-    stored_ids = {event["id"] for event in stored}
-    tally = Counter({"Events stored": len(stored), "Events delivered again": len(delivered) - len(first)})
-    tally["Stored events lost"] = len(stored_ids - first.keys())
-    tally["Events delivered but never stored"] = len(first.keys() - stored_ids)
-    for machine, state in zip(MACHINES, retained, strict=True):
-        own = [event for event in stored if event["machine"] == machine]
-        arrived = [event["id"] for event in first.values() if event["machine"] == machine]
-        places = {event["id"]: place for place, event in enumerate(own)}
-        order = [places[each] for each in arrived if each in places]
-        states = [event["state"] for event in own if event["alarm"] == "fault"]
-        tally["First deliveries out of order"] += sum(a > b for a, b in itertools.pairwise(order))
-        tally["Alarms raised or cleared twice running"] += sum(a == b for a, b in itertools.pairwise(states))
-        tally["Retained states that are out of date"] += state["state"] != states[-1]
-    return dict(tally)
+    places = {event_id: place for place, (_, event_id) in enumerate(logged)}
+    lost = len(places.keys() - first.keys())
+    overtaken = 0
+    for machine in {machine for machine, _ in logged}:
+        order = [
+            places[each] for each, event in first.items() if event["machine"] == machine and each in places
+        ]
+        overtaken += sum(a > b for a, b in itertools.pairwise(order))
+    moves = Counter(
+        (each["episode"], each["state"]) for each in first.values() if each["state"] != "escalated"
+    )
+    return {
+        "Events": len(places.keys() | first.keys()),
+        "Events delivered again": len(delivered) - len(first),
+        "Events lost": lost,
+        "Events that the agent reported as lost": reported_lost,
+        "Events lost unreported": max(lost - reported_lost, 0),
+        "First deliveries out of order": overtaken,
+        "Episodes raised or cleared twice": sum(count > 1 for count in moves.values()),
+    }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--faults", type=int, default=200)
+    parser.add_argument("--faults", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:

@@ -19,7 +19,7 @@ import numpy as np
 import soundfile
 
 from edge_agent.facts import Facts
-from edge_agent.sources.recordings import find_recordings, timeline
+from edge_agent.sources.recordings import Timeline, find_recordings
 
 RATE_HZ = 16_000
 REPEATS = 7
@@ -54,7 +54,7 @@ def write_wav(path: Path, minutes: int) -> None:
 
 
 def read(path: Path) -> None:
-    for _, items in timeline(find_recordings([str(path)]), Facts(rate=RATE_HZ)):
+    for _, items in map(Timeline(Facts(rate=RATE_HZ)).add, find_recordings([str(path)])):
         for _ in items:
             pass
 

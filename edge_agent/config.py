@@ -15,6 +15,7 @@ from edge_agent.errors import StethosError
 from edge_agent.facts import Facts, Positive
 from edge_agent.monitor.settings import (
     AlarmSettings,
+    ImpactAlarmSetting,
     Sensitivity,
     SensitivitySetting,
     VibrationSetting,
@@ -125,6 +126,7 @@ class MachineSettings(Facts, frozen=True, kw_only=True):
     model: Annotated[Path | None, Meta(description="A folder written by `learn` or `train`")] = None
     sensitivity: SensitivitySetting = Sensitivity.NORMAL
     vibration: VibrationSetting = None
+    impact_alarm: ImpactAlarmSetting = True
     rpm_from: Annotated[PlantValue | None, Meta(description="The shaft speed; 0 means stopped")] = None
     running_from: Annotated[PlantValue | None, Meta(description="Whether the machine runs")] = None
     keep_waveform: Annotated[

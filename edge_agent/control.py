@@ -43,6 +43,10 @@ class _Command(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
 
 class Acknowledge(_Command, frozen=True, kw_only=True, tag="acknowledge"):
     alarm: Annotated[AlarmKind | None, Meta(description="By default, every alarm that awaits it")] = None
+    event: Annotated[
+        str | None,
+        Meta(description="The id of the raising or escalation that was seen. Later news is not covered"),
+    ] = None
     note: Note = ""
 
 
@@ -66,8 +70,9 @@ class LabelAlarm(_Command, frozen=True, kw_only=True, tag="label"):
 
 class LearnBaseline(_Command, frozen=True, kw_only=True, tag="learn"):
     seconds: Annotated[
-        float, Meta(gt=0, le=7 * 86_400, description="Seconds of signal to learn from; rows, for a table")
+        float, Meta(gt=0, le=7 * 86_400, description="Seconds of running to learn from, by the clock")
     ] = DEFAULT_LEARNING_S
+    force: Annotated[bool, Meta(description="Learn in spite of an open alarm or a plain defect")] = False
 
 
 class RevertBaseline(_Command, frozen=True, kw_only=True, tag="revert"):
@@ -97,19 +102,25 @@ class AgentStatus(_View, frozen=True, kw_only=True):
 
 
 class Learning(_View, frozen=True, kw_only=True):
+    """Running time by the clock. `wanted_s` is more than was asked for where snapshots are few."""
+
     done_s: float
     wanted_s: float
+    paused: bool
+    forced: bool
 
 
 class MachineSummary(_View, frozen=True, kw_only=True):
     """`trend` holds recent scores, or velocities without a model. `alarms` omits those that are normal.
 
     Readings are None while the sensor is in trouble. `data_age_s` is None until the first data.
+    `stop_confirmed` is False for a stop that only a fall in level suggests, and None in any other state.
     """
 
     name: str
     state: MachineState
     state_since_s: float | None
+    stop_confirmed: bool | None
     score: float | None
     score_limit: float | None
     label: str | None

@@ -11,6 +11,12 @@ Floats = NDArray[np.float32]
 Unit = Literal["g", "m/s2"]
 
 STANDARD_GRAVITY_M_S2 = 9.80665
+# Samples this slow cannot follow a vibration. They are a trend of levels, and each is a row of a table.
+FASTEST_TREND_HZ = 10.5
+
+
+def is_trend(rate_hz: float | None) -> bool:
+    return rate_hz is not None and rate_hz <= FASTEST_TREND_HZ
 
 
 class Channel(msgspec.Struct, frozen=True):
@@ -38,20 +44,33 @@ class Block:
     """Samples that continue the previous block, unless a `Gap` came between.
 
     `samples` has shape (samples, channels), with `--channel` and `--scale` applied.
-    `time_s` is the Unix time of the first sample.
+    `time_s` is the Unix time of the first sample. The rows of a table lie `row_s` apart.
     """
 
     stream: Stream
     samples: Floats
     time_s: float
     recording: str | None = None
+    row_s: float = 1.0
+
+    @property
+    def step_s(self) -> float:
+        return 1 / self.stream.rate_hz if self.stream.rate_hz else self.row_s
+
+    @property
+    def duration_s(self) -> float:
+        return len(self.samples) / (self.stream.rate_hz or 1 / self.row_s)
 
 
 @dataclass(frozen=True, slots=True)
 class Gap:
-    """The signal breaks here: samples were lost, or a file or burst ended. No window spans a gap."""
+    """The signal breaks here: samples were lost, or a file or burst ended. No window spans a gap.
+
+    After one that `rewinds`, a recording is played again on purpose.
+    """
 
     lost_samples: int = 0
+    rewinds: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from edge_agent.cli.options import Features, Out, with_facts
+from edge_agent.cli.options import Features, Force, Out, with_facts
 from edge_agent.cli.progress import counting
 from edge_agent.dsp.frontend import Spacing
 from edge_agent.errors import StethosError
@@ -32,6 +32,7 @@ def train(
         int, typer.Option(metavar="N", min=0, max=2**31, help="The same seed, the same model.")
     ] = 0,
     features: Features = Spacing.MEL,
+    force: Force = False,
     *,
     facts: Facts,
 ) -> None:
@@ -46,7 +47,9 @@ def train(
         machines.setdefault(each.machine, []).append(each)
     _check_destinations(out, list(machines))
     # Every machine is read first, so that a flaw in the last one leaves no mix of old and new models.
-    examples = {machine: _read(machine or dataset, own, facts, features) for machine, own in machines.items()}
+    examples = {
+        machine: _read(machine or dataset, own, facts, features, force) for machine, own in machines.items()
+    }
     for machine, own in examples.items():
         _train(own, chosen, seed, Path(out, machine))
 
@@ -61,9 +64,9 @@ def _check_destinations(out: str, machines: list[str]) -> None:
         check_destination(Path(out, machine))
 
 
-def _read(subject: str, recordings: list[Labelled], facts: Facts, spacing: Spacing) -> Examples:
+def _read(subject: str, recordings: list[Labelled], facts: Facts, spacing: Spacing, force: bool) -> Examples:
     with counting(f"Reading {subject}", len(recordings)) as advance, StethosError.about(subject):
-        return from_recordings(recordings, facts, spacing, advance)
+        return from_recordings(recordings, facts, spacing, advance, force=force)
 
 
 def _train(examples: Examples, recipe: Recipe, seed: int, folder: Path) -> None:

@@ -12,7 +12,8 @@ from edge_agent.facts import Facts
 from edge_agent.model.features import SUFFIX, FeatureRecording, FeatureSet
 from edge_agent.model.learning import check_enough
 from edge_agent.monitor.reference import NORMAL, STOPPED, UNKNOWN
-from edge_agent.offline.extraction import extract_features, lowest_rate_hz
+from edge_agent.offline.extraction import defect_handler, extract_features
+from edge_agent.offline.survey import survey
 from edge_agent.signal import Floats
 from edge_agent.sources.dataset import Labelled, LabelledTable
 from training.roundtrip.arrays import Ints
@@ -72,7 +73,12 @@ class Examples:
 
 
 def from_recordings(
-    dataset: list[Labelled], facts: Facts, spacing: Spacing, on_recording: Callable[[], None] = lambda: None
+    dataset: list[Labelled],
+    facts: Facts,
+    spacing: Spacing,
+    on_recording: Callable[[], None] = lambda: None,
+    *,
+    force: bool = False,
 ) -> Examples:
     """One machine's recordings. The front end is designed on the healthy ones."""
     distinct, notes = _to_train_on(dataset)
@@ -85,15 +91,18 @@ def from_recordings(
         facts,
         front_end=stored.front_end if stored else None,
         spacing=spacing,
-        rate_hz=lowest_rate_hz([each.path for each in distinct], facts),
+        rate_hz=survey(
+            [each.path for each in distinct if not each.path.endswith(SUFFIX)], facts
+        ).lowest_rate_hz,
         on_recording=on_recording,
+        on_caution=notes.append,
+        on_defect=defect_handler(notes.append, force=force),
     )
     by_label = {NORMAL: healthy}
     for label, own in paths.items():
-        by_label[label] = extract_features(own, facts, front_end=healthy.front_end, on_recording=on_recording)
-    read = {recording.name for each in by_label.values() for recording in each.recordings}
-    if short := [each.path for each in distinct if each.path not in read and not each.path.endswith(SUFFIX)]:
-        notes.append(f"Left out {len(short)} recording(s) too short for one window, such as {short[0]}.")
+        by_label[label] = extract_features(
+            own, facts, front_end=healthy.front_end, on_recording=on_recording, on_caution=notes.append
+        )
     stopped = by_label.pop(STOPPED, None)
     _check_enough(by_label)
     # A features file may hold many recordings, and each is a group of its own.

@@ -14,7 +14,7 @@ from scipy.spatial.distance import pdist
 from edge_agent.model.baseline import healthy_limit
 from edge_agent.model.graph import Graph
 from edge_agent.model.modes import MAX_MODES
-from edge_agent.monitor.change import GROWTH_LIMIT
+from edge_agent.monitor.consensus import GROWTH_LIMIT
 from training.roundtrip.arrays import Floats
 
 MIN_POINTS = 3

@@ -8,9 +8,9 @@ from sklearn.covariance import LedoitWolf
 from sklearn.ensemble import IsolationForest
 
 from edge_agent.dsp.frontend import SignalFrontEnd
+from edge_agent.dsp.levels import levels_db
 from edge_agent.facts import Facts
 from edge_agent.model.baseline import healthy_limit
-from edge_agent.model.stops import levels_db
 from edge_agent.offline.extraction import extract_features
 
 WINDOWS_RUNNING = 3

@@ -52,11 +52,14 @@ def agent_of(config: Path) -> Client:
 def ack(
     machine: Machine,
     alarm: Annotated[AlarmKind | None, typer.Option(help="By default, all that await it.")] = None,
+    event: Annotated[
+        str | None, typer.Option(metavar="ID", help="The event that you saw. Later news is then not covered.")
+    ] = None,
     note: Note = "",
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
     """Acknowledge a machine's alarms. Each stays raised until its cause has gone."""
-    _send(agent_of(config), machine, Acknowledge(alarm=alarm, note=note))
+    _send(agent_of(config), machine, Acknowledge(alarm=alarm, event=event, note=note))
 
 
 def shelve(
@@ -111,16 +114,21 @@ def baseline(
     ],
     duration: Annotated[
         str,
-        typer.Option("--for", metavar="TIME", help="Running time to learn from; for a table, 1s is a row."),
+        typer.Option("--for", metavar="TIME", help="Running time to learn from, by the clock."),
     ] = f"{DEFAULT_LEARNING_S / 60:g}m",
+    force: Annotated[
+        bool, typer.Option("--force", help="Learn in spite of an open alarm or a defect.")
+    ] = False,
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
     """Learn what is normal from a healthy machine's live signal, or go back to the earlier model."""
     agent = agent_of(config)
     if step is BaselineStep.LEARN:
-        _send(agent, machine, LearnBaseline(seconds=parse_duration_s(duration)))
+        _send(agent, machine, LearnBaseline(seconds=parse_duration_s(duration), force=force))
+        learning = agent.machine(machine).summary.learning
+        taking = duration_text(learning.wanted_s) if learning else duration
         print(
-            f"{machine} is learning from its next {duration} of running. `stethos status` shows the progress."
+            f"{machine} is learning from its next {taking} of running. `stethos status` shows the progress."
         )
     else:
         _send(agent, machine, RevertBaseline())
@@ -134,6 +142,11 @@ def parse_duration_s(text: str) -> float:
     if not compact or DURATION_PART.sub("", compact):
         raise StethosError(f"{text!r} is not a duration", "Write it as 90s, 30m, 8h or 7d")
     return sum(float(count) * UNITS_S[unit] for count, unit in DURATION_PART.findall(compact))
+
+
+def duration_text(seconds: float) -> str:
+    unit = next((unit for unit, size_s in UNITS_S.items() if seconds >= 2 * size_s), "s")
+    return f"{max(seconds, 0) / UNITS_S[unit]:.0f}{unit}"
 
 
 def _only(candidates: list[AlarmStatus]) -> AlarmKind:

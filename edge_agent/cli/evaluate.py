@@ -59,6 +59,8 @@ def _figures(evaluation: Evaluation) -> list[list[str]]:
     if learned := evaluation.learned_examples:
         alarms = alarms.replace("held-out ", "")
         cautions.append(f"the model was fitted on at least {learned} of these, which flatters it")
+    if unjudged := evaluation.unjudged_examples:
+        cautions.append(f"{unjudged} more could not be judged, and are left out; `stethos replay` says why")
     if NORMAL not in evaluation.confusion:
         cautions.append("no label is normal, healthy or ok, so none of these counts as healthy")
     return [

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from edge_agent.cli.options import Features, Out, Recordings, with_facts
+from edge_agent.cli.options import Features, Force, Out, Recordings, with_facts
 from edge_agent.cli.progress import counting
 from edge_agent.dsp.frontend import Spacing
 from edge_agent.errors import StethosError
@@ -13,7 +13,7 @@ from edge_agent.facts import MAX_RATE_HZ, Facts
 from edge_agent.model.bundle import check_destination
 from edge_agent.model.learning import learn_and_save
 from edge_agent.monitor.reference import NORMAL, STOPPED
-from edge_agent.offline.extraction import extract_features, without_copies
+from edge_agent.offline.extraction import defect_handler, extract_features, without_copies
 from edge_agent.offline.summary import summarise_model
 from edge_agent.sources.dataset import label_of
 from edge_agent.sources.recordings import find_recordings
@@ -30,6 +30,7 @@ def learn(
         float | None,
         typer.Option(metavar="HZ", help="Learn at this lower rate, for data that will come at it."),
     ] = None,
+    force: Force = False,
     *,
     facts: Facts,
 ) -> None:
@@ -49,6 +50,7 @@ def learn(
             rate_hz=model_rate,
             on_recording=advance,
             on_caution=cautions.append,
+            on_defect=defect_handler(cautions.append, force=force),
         )
     healthy = without_copies(found)
     if copies := len(found.recordings) - len(healthy.recordings):

@@ -21,6 +21,7 @@ Command = Callable[..., None]
 Recordings = Annotated[list[str], typer.Argument(metavar="RECORDING...", help="Files, or folders of them.")]
 Out = Annotated[str, typer.Option(metavar="MODEL", help="The folder to write the model to.")]
 Features = Annotated[Spacing, typer.Option(help="Log-Mel bands, or the FFT spectrum in even bands.")]
+Force = Annotated[bool, typer.Option("--force", help="Learn even a machine that shows a defect.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
 
 
@@ -57,10 +58,11 @@ def _alarms(
         Sensitivity, typer.Option(help="How small a change raises the fault alarm.")
     ] = Sensitivity.NORMAL,
     vibration: Annotated[str | None, _option("LIMITS", f"Velocity limits: {VIBRATION_FORMS}.")] = None,
+    impact_alarm: Annotated[bool, typer.Option(help="Off for a machine that hammers by design.")] = True,
 ) -> AlarmSettings:
     limits = _pairs(vibration) if vibration and "=" in vibration else vibration
     settings: AlarmSettings = _convert(AlarmSettings, "vibration", limits, f"Give {VIBRATION_FORMS}")
-    return msgspec.structs.replace(settings, sensitivity=sensitivity)
+    return msgspec.structs.replace(settings, sensitivity=sensitivity, impact_alarm=impact_alarm)
 
 
 def _pairs(text: str) -> dict[str, str]:

@@ -13,7 +13,8 @@ from edge_agent.facts import Facts
 from edge_agent.model.bundle import Model
 from edge_agent.monitor.events import Event
 from edge_agent.monitor.settings import AlarmSettings
-from edge_agent.offline.replay import RecordingResult, Replay
+from edge_agent.offline.recording_result import RecordingResult
+from edge_agent.offline.replay import Replay
 from edge_agent.offline.timeline_text import timeline_lines
 from edge_agent.sources.recordings import find_recordings
 

@@ -12,7 +12,7 @@ from edge_agent.config import load_config
 from edge_agent.daemon.agent import Agent
 from edge_agent.daemon.notify import notify
 from edge_agent.errors import StethosError
-from edge_agent.store.state import AlreadyRunningError
+from edge_agent.store.folder import AlreadyRunningError
 
 
 def run(config: ConfigFile = DEFAULT_CONFIG) -> None:

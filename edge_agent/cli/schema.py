@@ -11,7 +11,7 @@ from msgspec.structs import fields
 from edge_agent.config import Config
 from edge_agent.control import AlarmCommand, Command
 from edge_agent.monitor.events import Event
-from edge_agent.offline.replay import RecordingResult
+from edge_agent.offline.recording_result import RecordingResult
 from edge_agent.publish.payloads import AlarmState, Health, Metrics
 
 DIALECT = "https://json-schema.org/draft/2020-12/schema"

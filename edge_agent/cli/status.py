@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import msgspec
 
-from edge_agent.cli.actions import UNITS_S, agent_of
+from edge_agent.cli.actions import agent_of, duration_text
 from edge_agent.cli.config_option import DEFAULT_CONFIG, ConfigFile
 from edge_agent.cli.options import Json
 from edge_agent.control import AgentStatus, MachineSummary
@@ -30,7 +30,7 @@ def _agent_lines(agent: AgentStatus, machines: list[MachineSummary], now_s: floa
     counts = ", ".join(
         f"{count} {state}" for state, count in Counter(each.state for each in machines).items()
     )
-    yield f"{agent.agent} has run for {_duration(now_s - agent.started_s)}: {counts}"
+    yield f"{agent.agent} has run for {duration_text(now_s - agent.started_s)}: {counts}"
     if agent.broker is None:
         yield "No broker is configured"
     else:
@@ -48,21 +48,28 @@ def _machine_lines(machines: list[MachineSummary], now_s: float) -> Iterator[str
         yield line
         yield from (f"    {_alarm_text(alarm)}" for alarm in machine.alarms)
         if learning := machine.learning:
-            yield f"    learning its baseline: {learning.done_s / learning.wanted_s:.0%}"
+            left = duration_text(learning.wanted_s - learning.done_s)
+            paused = ", paused until it is heard running" * learning.paused
+            share = learning.done_s / learning.wanted_s
+            yield f"    learning its baseline: {share:.0%}, {left} to go{paused}"
+        if machine.stop_confirmed is False:
+            yield "    unconfirmed stop: only the signal has fallen, as it would if the sensor had come off"
 
 
 def _cells(machine: MachineSummary, now_s: float) -> tuple[str, ...]:
     score = "no model" if machine.score_limit is None else "-"
     if machine.score is not None:
         score = f"{machine.score:.2f} (limit {machine.score_limit:.2f})"
+    if machine.learning:
+        score = "-"
     since_s = machine.state_since_s
     return (
         machine.name,
         machine.state,
-        "-" if since_s is None or since_s > now_s + 1 else _duration(now_s - since_s),
+        "-" if since_s is None or since_s > now_s + 1 else duration_text(now_s - since_s),
         score,
         "-" if machine.velocity_mm_s is None else f"{machine.velocity_mm_s:.2f}",
-        "no data yet" if machine.data_age_s is None else _duration(machine.data_age_s),
+        "no data yet" if machine.data_age_s is None else duration_text(machine.data_age_s),
     )
 
 
@@ -75,8 +82,3 @@ def _alarm_text(alarm: AlarmStatus) -> str:
         if alarm.active
         else f"{alarm.alarm} {phase}"
     )
-
-
-def _duration(seconds: float) -> str:
-    unit = next((unit for unit, size_s in UNITS_S.items() if seconds >= 2 * size_s), "s")
-    return f"{max(seconds, 0) / UNITS_S[unit]:.0f}{unit}"

@@ -55,7 +55,7 @@ class Ear:
         facts: Facts,
         *,
         remembered: Facts = NOT_TOLD,
-        rows: bool = False,
+        rows: bool | None = None,
     ) -> None:
         def deliver(item: Item) -> None:
             while (

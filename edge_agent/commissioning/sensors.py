@@ -8,7 +8,7 @@ from edge_agent.commissioning.listening import Ear
 from edge_agent.commissioning.trial import Trial
 from edge_agent.config import MqttSettings
 from edge_agent.monitor.events import AlarmKind
-from edge_agent.monitor.reference import NORMAL, STOPPED
+from edge_agent.monitor.reference import NORMAL, STOPPED, UNJUDGED
 from edge_agent.sources.live.settings import FolderSource, silence_limit_s
 from edge_agent.web.client import Client
 
@@ -67,7 +67,7 @@ def _verdict(trial: Trial, seconds: float) -> Finding:
     if trial.lost_samples:
         parts.append(f"{trial.lost_samples:,} samples lost")
     text = "; ".join(parts)
-    if reading.label not in (NORMAL, STOPPED):
+    if reading.label not in (NORMAL, STOPPED, UNJUDGED):
         repair = "If the machine is healthy, check the mounting, `channel` and `scale`, or learn it anew."
         return Finding(Outcome.UNPROVEN, trial.name, f"{text}. {repair}")
     return Finding(Outcome.OK, trial.name, text)

@@ -36,7 +36,7 @@ class Trial:
 
     def start(self, ear: Ear, remembered: Facts = NOT_TOLD, *, hurry: bool = False) -> None:
         remembered = self.model.manifest.facts if self.model else remembered
-        rows = bool(self.model and self.model.rows)
+        rows = self.model.rows if self.model else None
         self.plant.listen(self.machine, ear.link.subscribe)
         source = self.machine.source
         if hurry and isinstance(source, FilesSource):

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Self
 
 from edge_agent import web
+from edge_agent.clock import CLOCK
 from edge_agent.config import Config, WebSettings
 from edge_agent.control import AgentStatus
 from edge_agent.daemon.chores import Chores
@@ -27,9 +28,11 @@ from edge_agent.daemon.notify import Herald
 from edge_agent.daemon.reloading import Reloader
 from edge_agent.daemon.school import School
 from edge_agent.daemon.witness import KEEP_EVIDENCE
+from edge_agent.errors import encodable
 from edge_agent.store.evidence import Evidence
+from edge_agent.store.folder import locked
 from edge_agent.store.history import History
-from edge_agent.store.state import StateStore, locked
+from edge_agent.store.state import StateStore
 
 TICK_S = 0.5
 # While the agent itself stands still it cannot tell whether a sensor is silent.
@@ -54,7 +57,7 @@ class Agent:
         self._stopping = self.failed = False
         self._ended = threading.Event()
         self._loop = threading.Thread(target=self._run, name="scoring", daemon=True)
-        self._started_s = time.time()
+        self._started_s = CLOCK.now_s()
 
     def __enter__(self) -> Self:
         with ExitStack() as opened:
@@ -97,6 +100,7 @@ class Agent:
         self._disk, self._worker = Chores("disk"), Chores("models")
         opened.callback(self._worker.finish, 0)
         opened.callback(self._disk.finish, STOP_WITHIN_S)
+        self._disk.add("keep history", self._history.database.verify)
         self.courier = Courier(config.agent, config.mqtt, state, self._on_command) if config.mqtt else None
         self._ledger = Ledger(state, self._evidence, self.courier)
         self._fleet = Fleet(self._inbox, self._ledger, self._history, self._evidence, self._disk)
@@ -193,12 +197,12 @@ class Agent:
             link and link.trouble,
             self.courier and self.courier.trouble,
             state.trouble,
-            state.database.damage,
+            state.damage,
             self._history.database.damage,
             *self._disk.troubles.copy().values(),
             *self._worker.troubles.copy().values(),
             *self._reloader.troubles.values(),
-            *(f"{each.name}: {each.choice.trouble}" for each in machines if each.choice.trouble),
+            *(f"{each.name}: {problem}" for each in machines for problem in each.problems),
             self._fleet.trouble,
             self.web.trouble,
         ]
@@ -209,7 +213,7 @@ class Agent:
             broker=link.settings.address if link else None,
             connected=bool(link and link.connected),
             events_waiting=link.outbox.events_waiting if link else 0,
-            events_lost=self.courier.events_lost if self.courier else 0,
+            events_lost=state.events_lost,
             reloads=self._reloader.reloads,
-            problems=tuple(problem for problem in problems if isinstance(problem, str)),
+            problems=tuple(encodable(problem) for problem in problems if isinstance(problem, str)),
         )

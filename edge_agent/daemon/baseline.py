@@ -2,6 +2,7 @@
 
 - A baseline learned live replaces the model in use, which is kept. Reverting swaps the two.
 - When the config's model changes, someone means it to be used, so it takes over in the same way.
+- A model that does not load stays chosen. No other stands in for it.
 """
 
 import shutil
@@ -10,91 +11,99 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from edge_agent.daemon.models import Loaded, load_or_explain
 from edge_agent.errors import StethosError
-from edge_agent.model.bundle import Model
-from edge_agent.model.collector import FeatureCollector
-from edge_agent.signal import Block, Gap
-from edge_agent.store.state import Baselines, learned_models
+from edge_agent.facts import NOT_TOLD
+from edge_agent.model.bundle import MANIFEST, Model
+from edge_agent.store.records import Baselines
+
+UNKNOWN_DIGEST = "unknown"
 
 
 class ModelChoice:
-    """`record` is all that needs saving. Learning that a restart interrupts begins again."""
+    """`record` is all that needs saving. `folder` holds the machine's learned models."""
 
-    def __init__(self, state_dir: Path, machine: str, record: Baselines, configured: Model | None) -> None:
+    def __init__(self, folder: Path, record: Baselines, configured: Loaded | None) -> None:
         self.record = record
-        self.folder = learned_models(state_dir, machine)
-        self.trouble: str | None = None
-        self.learner: FeatureCollector | None = None
-        self.fitting = False
-        self._learned: Model | None = None
+        self.folder = folder
+        self._learned = self._load(record.current)
+        self.configured: Loaded | None = None
         self.configure(configured)
-        try:
-            self._learned = self._load(self.record.current)
-        except (StethosError, OSError) as error:
-            self.trouble = f"Its learned baseline is out of use: {error}"
-            self.record = replace(self.record, current=None)
 
     @property
     def model(self) -> Model | None:
-        return self._learned or self.configured
+        return chosen if isinstance(chosen := self._learned or self.configured, Model) else None
 
     @property
-    def learning(self) -> bool:
-        return self.record.learning_s is not None
+    def missing(self) -> str | None:
+        """Why the chosen model is not here."""
+        if isinstance(chosen := self._learned or self.configured, str):
+            which = "learned baseline" if self._learned else "model"
+            return f"Its {which} does not load, so changes go unnoticed: {chosen}"
+        return None
 
     @property
-    def full(self) -> bool:
-        """Whether the learner has heard all that was asked for."""
-        return self.learner is not None and self.learner.seconds >= (self.record.learning_s or 0.0) - 1e-6
+    def missing_baseline(self) -> Path | None:
+        return self.folder / str(self.record.current) if isinstance(self._learned, str) else None
 
     @property
     def can_revert(self) -> bool:
-        return self.learning or self.record.current != self.record.earlier
+        return self.record.current != self.record.earlier
 
-    def configure(self, configured: Model | None) -> None:
+    def configure(self, configured: Loaded | None) -> None:
         self.configured = configured
-        if configured and configured.manifest.sha256 != self.record.configured_digest:
+        if isinstance(configured, Model) and configured.manifest.sha256 != self.record.configured_digest:
+            # A record that was made up after a loss does not know the config's earlier model.
+            is_news = self.record.configured_digest != UNKNOWN_DIGEST
             self.record = replace(self.record, configured_digest=configured.manifest.sha256)
-            if self.record.current:
+            if self.record.current and is_news:
                 self._switch(None, None)
+        self._remember_model()
 
-    def learn(self, seconds: float | None) -> None:
-        """Starts afresh, or with None gives up. The learner itself comes when there is memory for it."""
-        self.record = replace(self.record, learning_s=seconds)
-        self.learner, self.fitting, self.trouble = None, False, None
-
-    def teach(self, item: Block | Gap) -> None:
-        try:
-            if self.learner and not self.full:
-                self.learner.feed(item)
-        except StethosError as error:
-            self.fail(str(error))
-
-    def fail(self, reason: str) -> None:
-        self.learn(None)
-        self.trouble = f"No baseline was learned: {reason}"
+    def retry(self, path: Path, loaded: Loaded) -> None:
+        if path == self.missing_baseline:
+            self._learned = loaded
+            self._remember_model()
 
     def adopt(self, path: Path, model: Model) -> None:
-        self.learn(None)
         self._switch(path.name, model)
 
     def revert(self) -> None:
-        if self.learning:
-            self.learn(None)
-        elif self.can_revert:
-            self._switch(self.record.earlier, self._load(self.record.earlier))
-        else:
+        if not self.can_revert:
             raise StethosError("There is no earlier model to go back to", "Learn a baseline first")
+        if isinstance(earlier := self._load(self.record.earlier), str):
+            raise StethosError(
+                f"The earlier baseline does not load: {earlier}", "The present one stays in use"
+            )
+        self._switch(self.record.earlier, earlier)
 
     def new_path(self) -> Path:
         return self.folder / f"{datetime.now(UTC):%Y-%m-%dT%H-%M-%S.%f}"
 
     def _switch(self, name: str | None, model: Model | None) -> None:
         self.record = replace(self.record, current=name, earlier=self.record.current)
-        self._learned, self.trouble = model, None
+        self._learned = model
+        self._remember_model()
 
-    def _load(self, name: str | None) -> Model | None:
-        return Model.load(self.folder / name) if name else None
+    def _remember_model(self) -> None:
+        """Without its scale, say, the physics could not go on while the model is missing."""
+        if model := self.model:
+            self.record = replace(self.record, remembered=model.manifest.facts, rows=model.rows)
+        elif not self.missing:
+            self.record = replace(self.record, remembered=NOT_TOLD, rows=None)
+
+    def _load(self, name: str | None) -> Loaded | None:
+        return load_or_explain(self.folder / name) if name else None
+
+
+def latest_baselines(folder: Path) -> Baselines:
+    """For a machine whose record is lost: the baseline that it learned last, if any."""
+    names = sorted(path.parent.name for path in folder.glob(f"[0-9]*/{MANIFEST}"))
+    if not names:
+        return Baselines()
+    return Baselines(
+        current=names[-1], earlier=names[-2] if names[1:] else None, configured_digest=UNKNOWN_DIGEST
+    )
 
 
 def remove_unused(folder: Path, record: Baselines) -> None:

@@ -1,10 +1,10 @@
 """What each command does to a machine. These run on the scoring loop."""
 
 import logging
-import time
 
 import msgspec
 
+from edge_agent.clock import CLOCK
 from edge_agent.control import (
     Acknowledge,
     AlarmCommand,
@@ -19,7 +19,8 @@ from edge_agent.control import (
 from edge_agent.daemon.fleet import Fleet
 from edge_agent.daemon.machine import Machine
 from edge_agent.errors import StethosError
-from edge_agent.monitor.events import AlarmKind, Event, Transition
+from edge_agent.monitor.alarm import When
+from edge_agent.monitor.events import Event, Transition
 from edge_agent.store.state import StateStore
 
 MAX_COMMAND_BYTES = 16_000
@@ -32,8 +33,13 @@ def obey(fleet: Fleet, name: str, command: Command) -> list[Event]:
     machine, events = fleet[name], []
     match command:
         case LearnBaseline():
-            machine.choice.learn(command.seconds)
-            log.info("%s: learning a baseline from the next %g s of signal", name, command.seconds)
+            machine.learn(command.seconds, force=command.force)
+            log.info("%s: learning a baseline from the next %g s of running", name, command.seconds)
+            if machine.open_finding:
+                log.warning("%s: the learning was forced, over this alarm: %s", name, machine.open_finding)
+        case RevertBaseline() if machine.learning.progress:
+            machine.learning.end()
+            log.info("%s: learning was stopped", name)
         case RevertBaseline():
             machine.choice.revert()
             log.info("%s: back on its earlier model", name)
@@ -54,31 +60,37 @@ def obey_message(fleet: Fleet, name: str, payload: bytes) -> None:
 
 
 def _act_on_alarm(machine: Machine, command: AlarmCommand, state: StateStore) -> list[Event]:
-    pipeline, time_s = machine.pipeline, time.time()
+    alarms, now_s = machine.pipeline.monitor.alarms, CLOCK.now_s()
+    when = When(now_s, now_s=now_s)
     match command:
         case Acknowledge():
-            kinds = [command.alarm] if command.alarm else list(AlarmKind)
-            if events := [
-                each for kind in kinds for each in pipeline.acknowledge(kind, time_s, command.note)
-            ]:
-                return events
-            which = f"{command.alarm} alarm" if command.alarm else "alarm"
-            raise StethosError(
-                f"No {which} of {machine.name} awaits an acknowledgement", "See `stethos status`"
-            )
+            return _acknowledge(machine, command, when)
         case Shelve():
-            return pipeline.shelve(command.alarm, time_s, command.for_s, command.note)
+            return alarms[command.alarm].shelve(when, command.for_s, command.note)
         case Unshelve():
-            if events := pipeline.unshelve(command.alarm, time_s, command.note):
+            if events := alarms[command.alarm].unshelve(when, command.note):
                 return events
             raise StethosError(
                 f"The {command.alarm} alarm of {machine.name} is not shelved", "See `stethos status`"
             )
         case LabelAlarm():
-            return [_label(machine, command, state, time_s)]
+            return [_label(machine, command, state, when)]
 
 
-def _label(machine: Machine, command: LabelAlarm, state: StateStore, time_s: float) -> Event:
+def _acknowledge(machine: Machine, command: Acknowledge, when: When) -> list[Event]:
+    alarms = [each for kind, each in machine.pipeline.monitor.alarms.items() if command.alarm in (None, kind)]
+    which = f"{command.alarm} alarm" if command.alarm else "alarm"
+    if command.event and not (alarms := [each for each in alarms if each.status.event == command.event]):
+        raise StethosError(
+            f"The {which} of {machine.name} has news since the event that you saw",
+            "Read it, and acknowledge again",
+        )
+    if events := [event for alarm in alarms for event in alarm.acknowledge(when, command.note)]:
+        return events
+    raise StethosError(f"No {which} of {machine.name} awaits an acknowledgement", "See `stethos status`")
+
+
+def _label(machine: Machine, command: LabelAlarm, state: StateStore, when: When) -> Event:
     """The pipeline knows only an alarm's latest episode. The journal knows the earlier ones."""
     episode = command.episode or machine.pipeline.alarms[command.alarm].episode
     findings = (Transition.RAISED, Transition.ESCALATED)
@@ -89,7 +101,7 @@ def _label(machine: Machine, command: LabelAlarm, state: StateStore, time_s: flo
         which = "such alarm" if command.episode else f"{command.alarm} alarm"
         raise UnknownError(f"{machine.name} has had no {which}", "See its alarms on the page")
     finding, label = told[-1], command.label.strip()
-    (labelled,) = machine.pipeline.label(finding.alarm, time_s, label, command.note)
+    (labelled,) = machine.pipeline.monitor.alarms[finding.alarm].label(when, label, command.note)
     state.set_label(machine.name, finding.episode, label)
     return msgspec.structs.replace(
         finding,

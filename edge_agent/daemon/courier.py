@@ -31,7 +31,7 @@ class Courier:
         self._state = state
         self._on_command = on_command
         self._subscriptions = ExitStack()
-        self._lost_before = self.events_lost
+        self._lost_before = state.events_lost
         self._commanded: dict[str, Callable[[], None]] = {}
         # A steady id lets a restarted agent displace its old session, whose will would otherwise come late.
         client_id = str(state.note("client_id") or new_client_id())
@@ -49,12 +49,8 @@ class Courier:
         self.settle()
 
     @property
-    def events_lost(self) -> int:
-        return int(self._state.note("events_lost") or 0)
-
-    @property
     def trouble(self) -> str | None:
-        if self.events_lost == self._lost_before:
+        if self._state.events_lost == self._lost_before:
             return None
         return "The outbox has overflowed, and old events were lost. Each alarm's latest event was kept."
 
@@ -87,10 +83,7 @@ class Courier:
 
     def settle(self) -> None:
         """Strikes from the stored outbox what the broker has acknowledged, and what has overflowed."""
-        delivered, lost = self.link.outbox.take_settled()
-        self._state.settle(delivered + lost)
-        if lost:
-            self._state.set_note("events_lost", self.events_lost + len(lost))
+        self._state.settle(*self.link.outbox.take_settled())
 
     def _listen_for_commands(self, machines: list[str]) -> None:
         for machine in self._commanded.keys() - set(machines):

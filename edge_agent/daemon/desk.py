@@ -71,7 +71,7 @@ class Desk:
     def history(self, name: str, span_s: float | None = None) -> list[Point]:
         self._ask(lambda: self._fleet[name])
         # The status already reports a disk that refuses.
-        with suppress(sqlite3.Error):
+        with suppress(sqlite3.Error, OSError):
             self._history.save(name)
         return self._history.read(name, span_s)
 

@@ -4,11 +4,16 @@ import logging
 import math
 import time
 from collections.abc import Iterable
+from contextlib import suppress
+
+from msgspec.structs import replace
 
 from edge_agent.daemon.courier import Courier
 from edge_agent.daemon.machine import Machine
-from edge_agent.monitor.events import AlarmKind, Event, Transition
+from edge_agent.monitor.events import AlarmKind, AlarmStatus, Event, Transition
+from edge_agent.monitor.state import retire
 from edge_agent.store.evidence import Evidence
+from edge_agent.store.records import MachineRecord
 from edge_agent.store.state import StateStore
 
 # A lone event is committed at once. In a flood, they share a trip to the disk this often.
@@ -27,6 +32,7 @@ class Ledger:
         self._evidence = evidence
         self._events: list[Event] = []
         self._changed: dict[str, Machine] = {}
+        self._shown: dict[tuple[str, AlarmKind], AlarmStatus] = {}
         self._committed_s = self._retry_s = 0.0
         evidence.precious.update(state.labelled_episodes())
 
@@ -39,18 +45,19 @@ class Ledger:
         """Notes that a machine's state has changed, and the events that came of it."""
         self._changed[machine.name] = machine
         for event in events:
-            self._events.append(event)
-            self.state.add_event(event, to_send=self.courier is not None)
-            machine.notebook.follow(event, machine.pipeline.facts)
-            self._protect_evidence(event)
+            self._add(event)
+            machine.notebook.follow(event)
 
-    def show_alarms(self, machine: Machine, kinds: Iterable[AlarmKind] = AlarmKind) -> None:
-        for kind in kinds:
-            status = machine.pipeline.alarms[kind]
-            if status.active and status.episode:
-                self._evidence.precious.add(status.episode)
-            if self.courier:
-                self.courier.show_alarm(machine.name, status)
+    def retire(self, name: str, record: MachineRecord, time_s: float, reason: str) -> None:
+        """Ends the open episodes of a machine that is no longer watched."""
+        for kind in AlarmKind:
+            self._shown.pop((name, kind), None)
+        with suppress(ValueError):  # a damaged record has nothing to end
+            events, saved = retire(name, record.pipeline, time_s, reason)
+            if saved != record.pipeline:
+                self.state.set_record(name, replace(record, pipeline=saved))
+            for event in events:
+                self._add(event)
 
     def commit(self, *, insist: bool = False) -> None:
         """If the disk refuses, the events are sent all the same."""
@@ -58,7 +65,7 @@ class Ledger:
             self.courier.settle()
         machines, self._changed = self._changed, {}
         for name, machine in machines.items():
-            self.state.set_record(name, machine.record)
+            self.state.set_record(name, machine.record())
         if self.state.changed and (insist or time.monotonic() >= self._retry_s):
             self.state.commit()
             self._retry_s = time.monotonic() + RETRY_DISK_S if self.state.trouble else 0.0
@@ -68,11 +75,24 @@ class Ledger:
         for event in events:
             if self.courier:
                 self.courier.send(event)
-            log.info(
-                "%s: %s %s (%s): %s", event.machine, event.alarm, event.state, event.severity, _line(event)
-            )
-        for name, kind in dict.fromkeys((event.machine, event.alarm) for event in events):
-            self.show_alarms(machines[name], [kind])
+            log.info("%s", _line(event))
+        for machine in machines.values():
+            self._show_alarms(machine)
+
+    def _add(self, event: Event) -> None:
+        self._events.append(event)
+        self.state.add_event(event, to_send=self.courier is not None)
+        self._protect_evidence(event)
+
+    def _show_alarms(self, machine: Machine) -> None:
+        for kind, status in machine.pipeline.alarms.items():
+            if status == self._shown.get((machine.name, kind)):
+                continue
+            self._shown[machine.name, kind] = status
+            if status.active and status.episode:
+                self._evidence.precious.add(status.episode)
+            if self.courier:
+                self.courier.show_alarm(machine.name, status)
 
     def _protect_evidence(self, event: Event) -> None:
         """An episode's files go last while it is open, and for good once it has a label."""
@@ -84,4 +104,5 @@ class Ledger:
 
 def _line(event: Event) -> str:
     """A note must not be able to forge a line of the log."""
-    return "".join(letter if letter.isprintable() else " " for letter in event.message)
+    message = "".join(letter if letter.isprintable() else " " for letter in event.message)
+    return f"{event.machine}: {event.alarm} {event.state} ({event.severity}): {message} [{event.id}]"

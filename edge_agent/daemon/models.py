@@ -1,15 +1,18 @@
 """The models that the config names, loaded once however many machines share them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from weakref import WeakValueDictionary
 
 import msgspec
 
+from edge_agent.errors import StethosError
 from edge_agent.model.bundle import GRAPH, MANIFEST, Model
 
 Stamp = tuple[tuple[int, int, int], ...]
+# A model, or why it does not load.
+Loaded = Model | str
 
 
 class Models:
@@ -32,6 +35,15 @@ class Models:
     def changed(self, paths: Iterable[Path]) -> list[Path]:
         """Those whose files differ from when `load` last tried them."""
         return [path for path in paths if _stamp(path) != self._stamps.get(path)]
+
+
+def load_or_explain(path: Path, load: Callable[[Path], Model] = Model.load) -> Loaded:
+    try:
+        return load(path)
+    except StethosError as error:
+        return str(error)
+    except OSError as error:
+        return f"{path} cannot be read: {error.strerror}. Check its mount and its permissions."
 
 
 def _stamp(path: Path) -> Stamp:

@@ -1,5 +1,7 @@
 """Takes a changed config or model while the agent runs. A bad one is refused, and the old one goes on.
 
+A model that was never loaded is no such change: its machines are in trouble, and it is tried until it loads.
+
 Files are read on the worker's thread, and the change is made on the scoring loop, between two blocks.
 """
 
@@ -12,9 +14,9 @@ from edge_agent.config import Config, load_config
 from edge_agent.daemon.chores import Chores, explain
 from edge_agent.daemon.fleet import Fleet
 from edge_agent.daemon.inbox import Inbox
-from edge_agent.daemon.models import Models
+from edge_agent.daemon.machine import Machine
+from edge_agent.daemon.models import Loaded, Models, load_or_explain
 from edge_agent.errors import StethosError
-from edge_agent.model.bundle import Model
 
 WATCH_MODELS_EVERY_S = 2.0
 CONFIG = "The config"
@@ -44,9 +46,18 @@ class Reloader:
     def tick(self, now_s: float) -> None:
         if now_s - self._watched_s >= WATCH_MODELS_EVERY_S and self._worker.idle:
             self._watched_s = now_s
-            self._worker.add("watch the models", self._watch_models)
+            missing = [machine for machine in self._fleet.machines.values() if machine.choice.missing]
+            baselines = {each: path for each in missing if (path := each.choice.missing_baseline)}
+            paths = {each.settings.model for each in missing if each not in baselines and each.settings.model}
+            self._worker.add("watch the models", partial(self._watch_models, paths, baselines))
 
-    def _watch_models(self) -> None:
+    def _watch_models(self, missing: set[Path], missing_baselines: dict[Machine, Path]) -> None:
+        for path in missing:
+            self._inbox.call(
+                partial(self._fleet.supply_model, path, load_or_explain(path, self._models.load))
+            )
+        for machine, path in missing_baselines.items():
+            self._inbox.call(partial(self._fleet.supply_baseline, machine, path, load_or_explain(path)))
         for path in self._models.changed(_model_paths(self._config)):
             self._attempt(f"The model {path}", partial(self._read_model, path))
 
@@ -60,16 +71,28 @@ class Reloader:
             raise StethosError(
                 "`agent`, `state_dir` and whether there is a broker are fixed", "Restart the agent"
             )
-        return partial(self._take, config, self._load_models(config))
+        models, known = self._load_models(config), set(_model_paths(running))
+        for path, loaded in models.items():
+            if isinstance(loaded, str) and path not in known:
+                raise StethosError(loaded, "Or correct `model` in the config")
+        return partial(self._take, config, models)
 
-    def _load_models(self, config: Config) -> dict[Path, Model]:
-        return {path: self._models.load(path) for path in _model_paths(config)}
+    def _load_models(self, config: Config) -> dict[Path, Loaded]:
+        return {path: load_or_explain(path, self._models.load) for path in _model_paths(config)}
 
-    def _take(self, config: Config, models: dict[Path, Model]) -> None:
+    def _take(self, config: Config, models: dict[Path, Loaded]) -> None:
         self._fleet.configure(config, models)
         self._config = config
         self._follow(config)
         self.troubles.clear()
+        for machine in self._fleet.machines.values():
+            path = machine.settings.model
+            if (
+                path
+                and isinstance(reason := models[path], str)
+                and not isinstance(machine.choice.configured, str)
+            ):
+                self._refuse(f"The model {path}", reason)
 
     def _attempt(self, what: str, read: Callable[[], Change]) -> None:
         try:

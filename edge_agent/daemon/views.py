@@ -4,8 +4,9 @@ import time
 
 from edge_agent.control import Learning, MachineDetail, MachineSummary, ModelInUse
 from edge_agent.daemon.machine import Machine
-from edge_agent.monitor.events import Phase
+from edge_agent.monitor.events import AlarmKind, MachineState, Phase
 from edge_agent.monitor.reference import NORMAL
+from edge_agent.monitor.running import Activity
 
 
 def summary(machine: Machine) -> MachineSummary:
@@ -15,6 +16,9 @@ def summary(machine: Machine) -> MachineSummary:
         name=machine.name,
         state=state,
         state_since_s=since_s,
+        stop_confirmed=machine.pipeline.monitor.running.stop_is_confirmed
+        if state is MachineState.STOPPED
+        else None,
         score=_rounded(reading.score) if reading else None,
         score_limit=machine.pipeline.score_limit,
         label=reading.label if reading else None,
@@ -33,6 +37,7 @@ def summary(machine: Machine) -> MachineSummary:
 def detail(machine: Machine) -> MachineDetail:
     pipeline = machine.pipeline
     ended = "Its recordings have been played to the end." if machine.finished else None
+    trouble = None if machine.sensor_works else pipeline.alarms[AlarmKind.SENSOR].message
     return MachineDetail(
         summary=summary(machine),
         alarms=tuple(pipeline.alarms.values()),
@@ -43,17 +48,22 @@ def detail(machine: Machine) -> MachineDetail:
         running=machine.plant.running,
         velocity_limits=pipeline.velocity_limits,
         model=_model_in_use(machine),
-        can_revert=machine.choice.can_revert,
+        can_revert=bool(machine.learning.progress) or machine.choice.can_revert,
         keeps_waveform=machine.keeps_waveform,
-        note=machine.trouble or machine.choice.trouble or ended,
+        note=trouble or next(iter(machine.problems), ended),
     )
 
 
 def _learning(machine: Machine) -> Learning | None:
-    wanted_s, learner = machine.choice.record.learning_s, machine.choice.learner
-    if wanted_s is None:
+    if (progress := machine.learning.progress) is None:
         return None
-    return Learning(done_s=min(round(learner.seconds, 1), wanted_s) if learner else 0.0, wanted_s=wanted_s)
+    wanted_s = round(progress.expected_s(machine.pipeline.facts.every), 1)
+    return Learning(
+        done_s=min(round(progress.done_s, 1), wanted_s),
+        wanted_s=wanted_s,
+        paused=not machine.sensor_works or machine.pipeline.monitor.running.activity is not Activity.RUNNING,
+        forced=progress.forced,
+    )
 
 
 def _model_in_use(machine: Machine) -> ModelInUse | None:

@@ -160,13 +160,16 @@ class Notebook:
                 if case.windows.count % SAVE_EVERY_WINDOWS == 0:
                     self._save(case)
 
-    def follow(self, event: Event, facts: Facts) -> None:
-        if event.state is Transition.RAISED and event.alarm is not AlarmKind.SENSOR and self._recent:
-            self._cases[event.alarm] = _open_case(event.episode, facts, self._recent)
-        if case := self._cases.get(event.alarm):
+    def open(self, alarm: AlarmKind, episode: str, facts: Facts) -> None:
+        if alarm is not AlarmKind.SENSOR and self._recent:
+            self._cases[alarm] = _open_case(episode, facts, self._recent)
+            self._save(self._cases[alarm])
+
+    def follow(self, event: Event) -> None:
+        if (case := self._cases.get(event.alarm)) and case.episode == event.episode:
             self._save(case)
-        if event.state is Transition.CLEARED:
-            self._cases.pop(event.alarm, None)
+            if event.state is Transition.CLEARED:
+                del self._cases[event.alarm]
 
     def close(self) -> None:
         while self._cases:

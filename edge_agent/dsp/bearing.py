@@ -31,12 +31,16 @@ class Defect(StrEnum):
 
 
 class Line(NamedTuple):
-    """A defect line found in one column. `prominence_db` is the mean of its harmonics over the floor."""
+    """A defect line found in one column.
+
+    `prominence_db` is its own height over the floor, and `harmonics_db` the mean height of its harmonics.
+    """
 
     defect: Defect
     column: int
     frequency_hz: float
     prominence_db: float
+    harmonics_db: float
 
 
 def defect_frequencies_hz(bearing: Bearing, rpm: float) -> dict[Defect, float]:
@@ -58,8 +62,8 @@ def find_defect(envelope: Envelope, column: int, bearing: Bearing, rpm: float) -
         for defect, frequency_hz in defect_frequencies_hz(bearing, rpm).items()
         if (line := _line(envelope, column, defect, frequency_hz, rpm / 60))
     ]
-    found.sort(key=lambda line: -line.prominence_db)
-    if not found or (found[1:] and found[0].prominence_db - found[1].prominence_db < MIN_LEAD_DB):
+    found.sort(key=lambda line: -line.harmonics_db)
+    if not found or (found[1:] and found[0].harmonics_db - found[1].harmonics_db < MIN_LEAD_DB):
         return None
     return found[0]
 
@@ -83,7 +87,7 @@ def _line(envelope: Envelope, column: int, defect: Defect, nominal_hz: float, sh
     # Anything that knocks once a turn has lines at every whole order.
     if abs(math.remainder(frequency_hz, shaft_hz)) < envelope.step_hz / 2:
         return None
-    return Line(defect, column, frequency_hz, float(prominences_db.mean()))
+    return Line(defect, column, frequency_hz, float(prominences_db[0]), float(prominences_db.mean()))
 
 
 def _prominences_db(power: Floats, bins: NDArray[np.intp]) -> NDArray[np.floating]:

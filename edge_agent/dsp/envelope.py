@@ -43,9 +43,9 @@ def envelope_spectrum(span: Floats, rate_hz: float) -> Envelope | None:
 class EnvelopeMean:
     """The mean of envelope spectra. Averaging calms the floor, so that weak lines stand out."""
 
-    def __init__(self) -> None:
-        self.mean: Envelope | None = None
-        self._count = 0
+    def __init__(self, mean: Envelope | None = None, count: int = 0) -> None:
+        self.mean = mean
+        self._count = count
 
     def add(self, envelope: Envelope, *, memory: int | None = None) -> Envelope:
         """With a `memory`, spectra older than that many fade. One on other bins is moved onto the first's."""

@@ -19,6 +19,8 @@ class Symptom(Enum):
     NOT_FINITE = "holds samples that are NaN, infinite or absurdly large"
     FLAT = "is a flat line"
     CLIPPED = "is clipping heavily"
+    REPEATED = "repeats itself exactly, as a stuck sensor or logger does"
+    RESENT = "is an exact copy of what came before, as from a stuck sensor or logger"
 
 
 class Flaw(NamedTuple):
@@ -28,7 +30,12 @@ class Flaw(NamedTuple):
     @property
     def scorable(self) -> bool:
         """A fault can drive a sensor into clipping, and must still be scored."""
-        return self.symptom is Symptom.CLIPPED
+        return self.symptom is Symptom.CLIPPED or self.stale
+
+    @property
+    def stale(self) -> bool:
+        """Data that came before can still show a fault, but is no proof of health."""
+        return self.symptom in (Symptom.REPEATED, Symptom.RESENT)
 
 
 def find_flaws(spans: Floats, full_scale: float | None) -> list[Flaw | None]:

@@ -12,7 +12,8 @@ from edge_agent.dsp.fourier import hann, power, spectrum
 from edge_agent.signal import Floats, Stream
 
 TOP_HZ = 1000
-MIN_CYCLES_OF_LOWEST_TONE = 5
+MIN_SPAN_S = 0.5
+MIN_CYCLES_OF_LOWEST_TONE = 3
 
 
 def shows_velocity(stream: Stream) -> bool:
@@ -22,12 +23,14 @@ def shows_velocity(stream: Stream) -> bool:
 def velocity_rms_mm_s(span: Floats, stream: Stream, rpm: float | None) -> list[float | None]:
     """Per channel of (samples, channels), over 10 to 1000 Hz, or from 2 Hz for a slow shaft (ISO 10816-3).
 
-    None where it cannot be known: no unit, too low a rate, or too short a span.
+    A short span reaches as low as it can. None where it cannot be known: no unit, too low a rate, or too
+    short a span.
     """
-    low_hz = 2 if rpm is not None and rpm < SLOW_SHAFT_RPM else 10
     rate_hz = stream.rate_hz or 0.0
-    if not shows_velocity(stream) or len(span) * low_hz < MIN_CYCLES_OF_LOWEST_TONE * rate_hz:
+    if not shows_velocity(stream) or len(span) < MIN_SPAN_S * rate_hz:
         return [None] * len(stream.channels)
+    slow = rpm is not None and rpm < SLOW_SHAFT_RPM
+    low_hz = max(2, MIN_CYCLES_OF_LOWEST_TONE * rate_hz / len(span)) if slow else 10
     weights = _integration_weights(len(span), rate_hz, low_hz)
     bins = spectrum(centred(span[None])[0] * hann(len(span)))[:, : len(weights)]
     squares = (power(bins) @ weights).tolist()

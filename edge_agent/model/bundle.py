@@ -18,7 +18,8 @@ from edge_agent.facts import Facts
 from edge_agent.model.features import FeatureSet
 from edge_agent.model.manifest import FORMAT_VERSION, Manifest, Rehearsal, SelfTest
 from edge_agent.model.scoring import Scorer
-from edge_agent.monitor.fault import Knowledge
+from edge_agent.monitor.reference import Knowledge
+from edge_agent.signal import is_trend
 
 MANIFEST = "manifest.json"
 GRAPH = "model.onnx"
@@ -43,6 +44,14 @@ class Model:
     def rows(self) -> bool:
         """Whether this model scores the rows of a table rather than a waveform."""
         return isinstance(self.manifest.front_end, TableFrontEnd)
+
+    @property
+    def blind_spot(self) -> str | None:
+        """Format 1 took a slow trend for a waveform, and removed its mean."""
+        front_end = self.manifest.front_end
+        if isinstance(front_end, SignalFrontEnd) and is_trend(front_end.rate_hz):
+            return "The model takes a slow trend for a waveform, and cannot see its level. Learn it again."
+        return None
 
     @property
     def knowledge(self) -> Knowledge:

@@ -2,7 +2,8 @@
 
 import statistics
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 import msgspec
 import numpy as np
@@ -20,10 +21,12 @@ from edge_agent.dsp.frontend import (
     design_front_end,
 )
 from edge_agent.dsp.health import Flaw, Symptom
+from edge_agent.dsp.physics import Physics
 from edge_agent.errors import StethosError
 from edge_agent.facts import Facts
 from edge_agent.model.features import FeatureRecording, FeatureSet
 from edge_agent.monitor.reference import EnvelopeBaseline
+from edge_agent.monitor.screening import Screening
 from edge_agent.signal import Block, Floats, Gap, Stream
 
 ENOUGH_WINDOWS = 20
@@ -33,6 +36,7 @@ MIN_SHORTENED_SLICE_S = 0.25
 INTERMITTENT_DB = 4.0
 LONG_WINDOWS = (10, 8, 6, 5, 4, 3, 2)
 ENVELOPES_PER_DOUBLING = 8
+SCREENED_ONE_IN = 5
 
 
 @dataclass
@@ -45,7 +49,11 @@ class _Stretch:
 
 
 class FeatureCollector:
-    """Give it a `front_end` to match a model. Otherwise it designs one, at `rate_hz` or the first block's."""
+    """Give it a `front_end` to match a model. Otherwise it designs one, for `stream` or the first block's,
+    at `rate_hz` or that stream's.
+
+    Data that is to be learned as healthy is shown to a `screening`.
+    """
 
     def __init__(
         self,
@@ -54,7 +62,11 @@ class FeatureCollector:
         front_end: FrontEnd | None = None,
         spacing: Spacing = Spacing.MEL,
         rate_hz: float | None = None,
+        stream: Stream | None = None,
+        screening: Screening | None = None,
     ) -> None:
+        self._screening = screening
+        self._stream = stream
         self.seconds = 0.0
         self.first_flaws: dict[Symptom, tuple[str, int]] = {}  # the recording and the channel's number
         self.clipped_s: defaultdict[int, float] = defaultdict(float)  # by the channel's number
@@ -68,7 +80,8 @@ class FeatureCollector:
         self._stretches = [_Stretch("")]
         self._end_s = 0.0
         self._envelopes = EnvelopeMean()
-        self._spans_seen = 0
+        self._spans_seen = self._spans_in_stretch = 0
+        self._repeating = False
 
     def feed(self, item: Block | Gap) -> None:
         if isinstance(item, Block):
@@ -93,15 +106,14 @@ class FeatureCollector:
         ]
         if isinstance(front_end, SignalFrontEnd) and not self._window_is_fixed:
             front_end, stretches = _with_best_window(front_end, stretches)
-        return FeatureSet(
-            front_end, _joined(stretches), self._remembered(front_end), self._envelope_baseline()
-        )
+        facts = remembered(self._facts, front_end)
+        return FeatureSet(front_end, _joined(stretches), facts, self._envelope_baseline())
 
     def _design(self) -> None:
         streams = [item.stream for item in self._waiting if isinstance(item, Block)]
         if not streams:
             raise StethosError("There are no samples to learn from", "Give recordings that hold some signal")
-        self._front_end = _design_for(streams[0], self._waiting, self._rate_hz, self._spacing)
+        self._front_end = _design_for(self._stream or streams[0], self._waiting, self._rate_hz, self._spacing)
         waiting, self._waiting = self._waiting, []
         for item in waiting:
             self._analyse(item)
@@ -110,6 +122,7 @@ class FeatureCollector:
         if isinstance(item, Gap):
             self._take(self._analyser.flush() if self._analyser else [])
             self._break_stretch()
+            self._spans_in_stretch = 0
             return
         if self._analyser is None or self._analyser.source_stream != item.stream:
             self._analyse(Gap())
@@ -121,14 +134,27 @@ class FeatureCollector:
         for batch in batches:
             ends_s = [start_s + batch.span_s for start_s in batch.starts_s] or [self._end_s]
             self._end_s = ends_s[-1]
-            if len(batch.features):
-                self._stretches[-1].features.append(batch.features)
-                self._stretches[-1].times_s += [ends_s[span] for span in batch.ending_spans]
+            repeating = [flaw is not None and flaw.symptom is Symptom.REPEATED for flaw in batch.flaws]
+            repeating = repeating or [self._repeating]
+            self._repeating = repeating[-1]
+            if new := [row for row, span in enumerate(batch.ending_spans) if not repeating[span]]:
+                self._stretches[-1].features.append(batch.features[new])
+                self._stretches[-1].times_s += [ends_s[batch.ending_spans[row]] for row in new]
             for span, flaw in zip(batch.spans, batch.flaws, strict=True):
+                if flaw is None or flaw.symptom is Symptom.CLIPPED:
+                    self._screen(span, batch.span_s)
                 if flaw is None:
                     self._sample_envelope(span)
-                else:
+                elif flaw.symptom is not Symptom.RESENT:
                     self._note(flaw, batch.span_s)
+
+    def _screen(self, span: Floats, span_s: float) -> None:
+        assert self._analyser is not None
+        self._spans_in_stretch += 1
+        if self._screening is not None and span_s and self._spans_in_stretch % SCREENED_ONE_IN == 1:
+            physics = Physics(self._analyser.stream, with_envelope=self._facts.bearing is not None)
+            if (measured := physics.measure(span, span_s, self._facts.rpm)).kurtoses:
+                self._screening.add(measured, self._facts.bearing)
 
     def _note(self, flaw: Flaw, span_s: float) -> None:
         assert self._analyser is not None
@@ -144,23 +170,38 @@ class FeatureCollector:
             self._stretches.append(_Stretch(self._stretches[-1].name))
 
     def _sample_envelope(self, span: Floats) -> None:
-        """Ever more sparsely, so that hours of data cost hardly more than minutes."""
         assert self._analyser is not None
         self._spans_seen += 1
-        if self._spans_seen % (1 << (self._spans_seen // (2 * ENVELOPES_PER_DOUBLING)).bit_length()):
-            return
-        if envelope := envelope_spectrum(span, self._analyser.stream.rate_hz or 0.0):
+        rate_hz = self._analyser.stream.rate_hz or 0.0
+        if is_sampled(self._spans_seen) and (envelope := envelope_spectrum(span, rate_hz)):
             self._envelopes.add(envelope)
 
     def _envelope_baseline(self) -> EnvelopeBaseline | None:
         return EnvelopeBaseline.of(self._envelopes.mean) if self._envelopes.mean else None
 
-    def _remembered(self, front_end: FrontEnd) -> Facts:
-        """Picks are remembered by name where there are names, so that the order of columns never matters."""
-        names = tuple(channel.name for channel in front_end.channels if channel.name)
-        if self._facts.channel and len(names) == len(front_end.channels):
-            return msgspec.structs.replace(self._facts, channel=names)
-        return self._facts
+
+def is_sampled(span_number: int) -> bool:
+    """For the envelope baseline: ever more sparsely, so that hours of data cost hardly more than minutes."""
+    return span_number % (1 << (span_number // (2 * ENVELOPES_PER_DOUBLING)).bit_length()) == 0
+
+
+def remembered(facts: Facts, front_end: FrontEnd) -> Facts:
+    """Picks are remembered by name where there are names, so that the order of columns never matters."""
+    names = tuple(channel.name for channel in front_end.channels if channel.name)
+    if facts.channel and len(names) == len(front_end.channels):
+        return msgspec.structs.replace(facts, channel=names)
+    return facts
+
+
+def with_best_window(heard: FeatureSet) -> FeatureSet:
+    """For slices that were gathered live, with the breaks between them shown only by their times."""
+    front_end, (recording,) = heard.front_end, heard.recordings
+    if not isinstance(front_end, SignalFrontEnd) or front_end.slices_per_window > 1:
+        return heard
+    breaks = np.flatnonzero(np.abs(np.diff(recording.times_s)) > 1.5 * max(front_end.window_s, SLICE_S)) + 1
+    stretches = [recording.part(slice(*ends)) for ends in pairwise([0, *breaks, len(recording.times_s)])]
+    front_end, stretches = _with_best_window(front_end, stretches)
+    return replace(heard, front_end=front_end, recordings=_joined(stretches))
 
 
 def _design_for(

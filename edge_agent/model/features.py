@@ -1,7 +1,5 @@
 """Features of whole recordings, in memory and as a `*.features.npz` file."""
 
-import zipfile
-import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -90,7 +88,9 @@ class FeatureSet:
                 ends = np.cumsum([size for _, size in header.recordings])
                 features = arrays["features"].reshape(ends[-1], header.front_end.feature_count)
                 times_s = arrays["times_s"].reshape(ends[-1])
-        except (ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        except (StethosError, FileNotFoundError, PermissionError):
+            raise
+        except Exception as error:  # a damaged archive fails in many ways
             raise StethosError(
                 f"{path} is not a whole features file", "Copy it again, or leave it out"
             ) from error

@@ -8,6 +8,8 @@ MAX_MODES = 12
 MIN_MODE_WINDOWS = 10
 # Two clusters are different modes when their centres lie further apart than this times their radii's sum.
 MIN_SEPARATION = 0.9
+# Slices of one even spread lie √(3 / columns) apart by that measure, which matters with few columns.
+MIN_SEPARATION_OF_ONE_COLUMN = 2.2
 MAX_CLUSTERED_WINDOWS = 1500
 
 Matrix = NDArray[np.float64]
@@ -42,7 +44,9 @@ def _merge_overlapping(clusters: list[Matrix]) -> list[Matrix]:
         separation = np.linalg.norm(centres[:, None] - centres, axis=2) / (radii[:, None] + radii + 1e-9)
         np.fill_diagonal(separation, np.inf)
         first, second = sorted(np.unravel_index(separation.argmin(), separation.shape))
-        if separation[first, second] >= MIN_SEPARATION:
+        if separation[first, second] >= max(
+            MIN_SEPARATION, MIN_SEPARATION_OF_ONE_COLUMN / np.sqrt(centres.shape[1])
+        ):
             break
         clusters[first] = np.concatenate((clusters[first], clusters.pop(second)))
     return clusters

@@ -10,8 +10,7 @@ import os
 import msgspec
 import onnxruntime
 
-from edge_agent.dsp.frontend import FrontEnd, SignalFrontEnd
-from edge_agent.model.stops import is_quiet, levels_db
+from edge_agent.dsp.frontend import FrontEnd
 from edge_agent.monitor.reference import NORMAL, SCORE_LIMIT, STOPPED, UNKNOWN, Reference, Verdict
 from edge_agent.signal import Floats
 
@@ -50,18 +49,14 @@ class Scorer:
             for row, score in enumerate(scores.tolist()):
                 # Written so that NaN, which is below no limit and above none, becomes the worst score.
                 bounded, mode = score if score < MAX_SCORE else MAX_SCORE, modes.item(row)
-                label = self._label(batch, row, bounded, mode, faults[0].item(row) if faults else -1)
+                label = self._label(bounded, mode, faults[0].item(row) if faults else -1)
                 verdicts.append(Verdict(bounded, label, mode, residuals[row], deviations[row]))
         return verdicts
 
-    def _label(self, features: Floats, row: int, score: float, mode: int, fault: int) -> str:
+    def _label(self, score: float, mode: int, fault: int) -> str:
         at_rest = self.reference.modes[mode].stopped
         if at_rest and score <= STOPPED_SCORE_LIMIT:
             return STOPPED
         if score <= SCORE_LIMIT:
             return NORMAL
-        if isinstance(self.front_end, SignalFrontEnd):
-            levels = levels_db(self.front_end, features[row : row + 1])[0].tolist()
-            if is_quiet(levels, self.reference.running_levels_db):
-                return STOPPED
         return self.faults[fault] if fault >= 0 else UNKNOWN

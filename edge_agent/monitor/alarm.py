@@ -1,18 +1,22 @@
 """The life cycle of one alarm, after ISA-18.2. This file owns every transition.
 
-- An alarm is raised once for each episode. It may then escalate, and it never falls back to a warning.
-- An escalation needs a new acknowledgement.
-- A shelved alarm still follows its cause, but a warning is not announced until the shelf ends.
+- An alarm is raised once for each episode, and never falls back to a warning.
+- It escalates when it turns critical, for a new cause, and when a sign has doubled since it was last told.
+- An escalation needs a new acknowledgement. A shelf excuses none.
+- A shelved alarm still follows its cause, but its news waits until the shelf ends.
   Turning critical ends the shelf, as nobody agreed to ignore that.
 - Every episode that was announced ends with `cleared`, shelved or not.
+- No event is dated before the one that it follows, unless that one lies in the future.
 """
 
 import hashlib
-from typing import Any, NamedTuple
+import math
+from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
+from edge_agent.monitor.detector import Finding, Signs
 from edge_agent.monitor.events import AlarmStatus, Event, Phase, Severity, Transition, moment
 
 NEXT_PHASE = {
@@ -26,21 +30,15 @@ NEXT_PHASE = {
     (Phase.ACKNOWLEDGED, Transition.CLEARED): Phase.NORMAL,
     (Phase.SHELVED, Transition.CLEARED): Phase.SHELVED,
 }
-
-
-class Finding(NamedTuple):
-    """Why an alarm holds."""
-
-    severity: Severity
-    channel: int | None
-    diagnosis: str | None
-    message: str
-    evidence: dict[str, Any]
+DOUBLING_DB = 6.0
 
 
 class When(NamedTuple):
+    """`time_s` is the signal's time. `now_s` is the agent's, which a replay lacks."""
+
     time_s: float
     recording: str | None = None
+    now_s: float = math.inf
 
 
 class Alarm(msgspec.Struct):
@@ -50,45 +48,62 @@ class Alarm(msgspec.Struct):
     status: AlarmStatus
     announced: bool = False
     events_so_far: int = 0
+    last_event_s: float = 0.0
+    awaits_acknowledgement: bool = False
+    has_shelved_news: bool = False
+    told: dict[str, float] = {}
+    # False for an episode whose signs were not saved. Each is then taken as told when it first shows.
+    knows_signs: bool = True
 
-    def worsened_by(self, severity: Severity, diagnosis: str | None) -> bool:
-        """Whether a finding of this kind would be news."""
-        status = self.status
-        return (
-            not status.active
-            or (severity is Severity.CRITICAL and status.severity is Severity.WARNING)
-            or (diagnosis is not None and status.diagnosis is None)
+    def is_worsened_by(self, severity: Severity) -> bool:
+        return not self.status.active or (severity, self.status.severity) == (
+            Severity.CRITICAL,
+            Severity.WARNING,
         )
 
-    def report(self, when: When, finding: Finding) -> list[Event]:
-        was = self.status
-        if not self.worsened_by(finding.severity, finding.diagnosis):
-            return []
-        turns_critical = finding.severity is Severity.CRITICAL and not (
-            was.active and was.severity is Severity.CRITICAL
+    def doubled(self, signs: Signs) -> str | None:
+        """One of these signs that is news."""
+        if not self.knows_signs:
+            self.told = {**signs, **self.told}
+        return next(
+            (name for name, db in signs.items() if db >= self.told.get(name, 0.0) + DOUBLING_DB), None
         )
-        if was.active:
-            severity = finding.severity if turns_critical else was.severity
-            kept = {"severity": severity, "diagnosis": finding.diagnosis or was.diagnosis}
-            self.status = replace(was, **{**finding._asdict(), **kept})
-        else:
-            self.status = replace(was, active=True, since=moment(when.time_s), **finding._asdict())
-        if was.phase is not Phase.SHELVED:
+
+    def report(self, when: When, severity: Severity, finding: Finding) -> list[Event]:
+        """Tells of a finding that is news."""
+        turns_critical = severity is Severity.CRITICAL and self.is_worsened_by(severity)
+        if not self.status.active:
+            self._begin(when, severity)
+        elif turns_critical:
+            self.status = replace(self.status, severity=severity)
+        self.told |= {name: max(db, self.told.get(name, db)) for name, db in finding.signs.items()}
+        self.restate(finding)
+        if self.status.phase is not Phase.SHELVED:
             return self._announce(when)
-        if not turns_critical:
-            return []
-        return self.unshelve(when, "it turned critical", escalated=True)
+        self.has_shelved_news = True
+        return self.unshelve(when, "it turned critical") if turns_critical else []
+
+    def restate(self, finding: Finding) -> None:
+        """Brings the state up to date, without an event."""
+        self.status = replace(
+            self.status,
+            channel=finding.channel,
+            diagnosis=finding.diagnosis or self.status.diagnosis,
+            message=finding.message,
+            evidence=finding.evidence,
+        )
 
     def clear(self, when: When, message: str) -> list[Event]:
         if not self.status.active:
             return []
         self.status = replace(self.status, active=False, message=message)
-        was_announced, self.announced = self.announced, False
+        was_announced, self.announced, self.has_shelved_news = self.announced, False, False
         return [self._move(when, Transition.CLEARED, message)] if was_announced else []
 
     def acknowledge(self, when: When, note: str) -> list[Event]:
         if (self.status.phase, Transition.ACKNOWLEDGED) not in NEXT_PHASE:
             return []
+        self.awaits_acknowledgement = False
         return [self._move(when, Transition.ACKNOWLEDGED, _with_note("Acknowledged", note), note=note)]
 
     def shelve(self, when: When, for_s: float, note: str) -> list[Event]:
@@ -97,45 +112,65 @@ class Alarm(msgspec.Struct):
         message = _with_note(f"Shelved until {until:%Y-%m-%d %H:%M} UTC", note)
         return [self._event(when, Transition.SHELVED, message, note=note, shelved_until=until.isoformat())]
 
-    def unshelve(self, when: When, note: str, *, escalated: bool = False) -> list[Event]:
+    def unshelve(self, when: When, note: str) -> list[Event]:
         if self.status.phase is not Phase.SHELVED:
             return []
-        phase = Phase.UNACKNOWLEDGED if self.announced else Phase.NORMAL
-        self.status = replace(self.status, phase=phase, shelved_until=None)
+        self.awaits_acknowledgement |= self.announced
+        phase = Phase.RETURNED if self.awaits_acknowledgement else Phase.NORMAL
+        self.status = replace(
+            self.status, phase=Phase.UNACKNOWLEDGED if self.announced else phase, shelved_until=None
+        )
         events = [self._event(when, Transition.UNSHELVED, _with_note("No longer shelved", note), note=note)]
-        if self.status.active and (escalated or not self.announced):
-            events += self._announce(when)
-        return events
+        return events + self._announce(when) if self.has_shelved_news else events
 
     def expire_shelf(self, when: When) -> list[Event]:
         until = self.status.shelved_until
         return self.unshelve(when, "its time ran out") if until and when.time_s >= until.timestamp() else []
 
+    def follow_clock_back(self, step_s: float) -> None:
+        """A shelf must not last the longer because the clock was ahead when it began."""
+        if until := self.status.shelved_until:
+            self.status = replace(self.status, shelved_until=moment(until.timestamp() - step_s))
+
     def label(self, when: When, label: str, note: str) -> list[Event]:
         message = _with_note(f"Labelled as {label}", note)
         return [self._event(when, Transition.LABELLED, message, label=label, note=note)]
 
+    def _begin(self, when: When, severity: Severity) -> None:
+        """The episode gets its id at once, so that one under a shelf can keep evidence too."""
+        self.told, self.knows_signs = {}, True
+        self.status = replace(
+            self.status,
+            active=True,
+            severity=severity,
+            since=moment(self._time_s(when)),
+            episode=self._new_id(when, Transition.RAISED),
+            diagnosis=None,
+        )
+
     def _announce(self, when: When) -> list[Event]:
         transition = Transition.ESCALATED if self.announced else Transition.RAISED
-        self.announced = True
-        return [self._move(when, transition, self.status.message or "")]
+        self.announced = self.awaits_acknowledgement = True
+        self.has_shelved_news = False
+        event = self._move(when, transition, self.status.message or "")
+        self.status = replace(self.status, event=event.id)
+        return [event]
 
     def _move(self, when: When, transition: Transition, message: str, **details: str) -> Event:
         self.status = replace(self.status, phase=NEXT_PHASE[self.status.phase, transition])
         return self._event(when, transition, message, **details)
 
     def _event(self, when: When, transition: Transition, message: str, **details: str) -> Event:
-        self.events_so_far += 1
-        time = moment(when.time_s)
-        identity = f"{self.machine}/{self.status.alarm}/{self.events_so_far}/{transition}/{time.isoformat()}"
-        event_id = hashlib.sha256(identity.encode()).hexdigest()[:16]
-        if transition is Transition.RAISED:
-            self.status = replace(self.status, episode=event_id)
+        if transition is Transition.RAISED and not self.status.episode:
+            self.status = replace(self.status, episode=self._new_id(when, transition))
+        episode = self.status.episode
+        event_id = episode if episode and transition is Transition.RAISED else self._new_id(when, transition)
+        self.last_event_s = self._time_s(when)
         return Event(
             id=event_id,
-            episode=self.status.episode or event_id,
+            episode=episode or event_id,
             recording=when.recording,
-            time=time,
+            time=moment(self.last_event_s),
             machine=self.machine,
             alarm=self.status.alarm,
             state=transition,
@@ -145,6 +180,15 @@ class Alarm(msgspec.Struct):
             message=message,
             evidence={**self.status.evidence, **{key: value for key, value in details.items() if value}},
         )
+
+    def _time_s(self, when: When) -> float:
+        return max(when.time_s, min(self.last_event_s, when.now_s))
+
+    def _new_id(self, when: When, transition: Transition) -> str:
+        self.events_so_far += 1
+        time = moment(self._time_s(when)).isoformat()
+        identity = f"{self.machine}/{self.status.alarm}/{self.events_so_far}/{transition}/{time}"
+        return hashlib.sha256(identity.encode()).hexdigest()[:16]
 
 
 def _with_note(message: str, note: str) -> str:

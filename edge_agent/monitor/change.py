@@ -6,27 +6,32 @@ It is, when most of the last half minute (or five of seven snapshots) agrees on 
 - *growth*: a broad band at twice its healthy level, however slowly it got there;
 - a *step*: a sudden move away from every known mode, louder or quieter.
 
-A change that will not hold still, as with a voice or a run-up, must last three minutes longer.
+A change that will not hold still, as with a voice, a siren or a run-up, must last three minutes longer.
 
 Other slow change is drift. It is followed, so that a step is measured from where the machine lately was.
 Growth is always measured from the frozen baseline, so following drift never absorbs wear.
 """
 
 from collections import deque
-from enum import StrEnum
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
-from edge_agent.dsp.frontend import FrontEnd
-from edge_agent.monitor.consensus import AGREEMENT, Change, Consensus
+from edge_agent.monitor.consensus import AGREEMENT, Cause, Change, Consensus, Suspect
+from edge_agent.monitor.detector import Finding, Observation, Signs
 from edge_agent.monitor.events import Severity
+from edge_agent.monitor.explain import explain_change
 from edge_agent.monitor.latch import Delays, Latch
-from edge_agent.monitor.reference import SCORE_LIMIT, Reference, Verdict
+from edge_agent.monitor.reference import SCORE_LIMIT, Verdict
+from edge_agent.signal import Channel
 
 MEMORY_S = 30.0
 MEMORY_WINDOWS = 7
+LATEST_WINDOWS = 5
+LONE_WINDOWS_S = 3.0
+SIREN_RISE_DB = 9.0
 # The medians of half a minute barely move in a second, and cost as much as the features.
 JUDGE_EVERY_S = 4.0
 # For a steady change, the memory is the on-delay.
@@ -40,84 +45,98 @@ OTHER_MODE_WEIGHT = 0.2
 STEP_LIMIT = 0.85
 # In dB, or a table's standard deviations. Very steady data would otherwise alarm on changes nobody can find.
 MIN_STEP = 2.0
-GROWTH_LIMIT = 6.0
-CRITICAL_GROWTH = 10.0
 
 DRIFT_TIME_S = 300.0
 DRIFT_WINDOWS = 30
 MAX_FOLLOWED_SCORE = 100.0
 
 
-class Cause(StrEnum):
-    KNOWN_FAULT = "known_fault"
-    GROWTH = "growth"
-    STEP = "step"
-
-
 class ChangeState(msgspec.Struct):
-    """What outlives a restart. `drift` and `alarm_modes` belong to the model with this hash."""
+    """What outlives a restart. All but the latch belongs to the model with this hash."""
 
     model: str = ""
     latch: Latch = msgspec.field(default_factory=Latch)
     drift: list[list[float]] = []
     alarm_modes: set[int] = set()
+    recent: list[tuple[float, bool]] = []
 
 
 class _Window(NamedTuple):
+    """One from before a restart still counts, but no longer says what was wrong."""
+
     weight_s: float
-    suspect: bool
-    verdict: Verdict
+    is_suspect: bool
+    suspect: Suspect | None = None
 
 
-class ChangeJudge:
-    """`found` is the latest change that was past a limit, and which limit that was."""
-
-    def __init__(
-        self, front_end: FrontEnd, reference: Reference, state: ChangeState, *, limit_factor: float
-    ) -> None:
-        self.found: tuple[Change, Cause] | None = None
+class ChangeDetector:
+    def __init__(self, consensus: Consensus, state: ChangeState) -> None:
+        self.latch = state.latch
+        self.signs: Signs = {}
+        self.suspect_s = 0.0
         self._state = state
-        self._factor = limit_factor
-        self._score_limit = SCORE_LIMIT * limit_factor
-        self._consensus = Consensus(front_end, reference)
-        self._hears_no_voices = all(channel.unit for channel in front_end.channels)
-        no_drift = np.zeros((len(reference.modes), front_end.feature_count))
+        self._consensus = consensus
+        no_drift = np.zeros((len(consensus.reference.modes), consensus.front_end.feature_count))
         self._drift = np.array(state.drift or no_drift, np.float32)
+        self._found: tuple[Change, Cause] | None = None
+        self._lasting: Change | None = None
+        self._channels: tuple[Channel, ...] = ()
         self._recent: deque[_Window] = deque()
-        self._recent_s = self._suspect_s = self._unjudged_s = 0.0
+        self._recent_s = self._unjudged_s = self._erratic_s = 0.0
         self._windows_since_stop = 0
+        for weight_s, is_suspect in state.recent:
+            self._remember(_Window(weight_s, is_suspect))
 
     def saved(self) -> ChangeState:
-        return msgspec.structs.replace(self._state, drift=self._drift.tolist())
-
-    def lately(self) -> Change | None:
-        """How the last few windows differ from the baseline, whether or not that is worth an alarm."""
-        return self._agreed(list(self._recent)) if self._recent else None
+        recent = [(window.weight_s, window.is_suspect) for window in self._recent]
+        return msgspec.structs.replace(self._state, drift=self._drift.tolist(), recent=recent)
 
     def note_stop(self) -> None:
         self._windows_since_stop = 0
 
-    def observe(self, verdict: Verdict, elapsed_s: float) -> None:
-        was_suspect = self._suspect_s >= AGREEMENT * MEMORY_S
-        self._remember(
-            _Window(min(elapsed_s, MEMORY_S / MEMORY_WINDOWS), verdict.score > self._score_limit, verdict)
-        )
-        suspect = self._suspect_s >= AGREEMENT * MEMORY_S
-        self._unjudged_s += elapsed_s
-        if self._unjudged_s >= JUDGE_EVERY_S or suspect != was_suspect:
-            self._judge(verdict, self._unjudged_s, suspect=suspect)
+    def observe(self, observation: Observation) -> None:
+        verdict = observation.verdict
+        if not verdict or not ((is_suspect := self._consensus.is_suspect(verdict)) or observation.fresh):
+            return
+        self._channels = observation.channels
+        was_suspect = self.suspect_s >= AGREEMENT * MEMORY_S
+        suspect = Suspect(verdict, self._is_news(verdict) and observation.has_siren) if is_suspect else None
+        self._remember(_Window(min(observation.elapsed_s, MEMORY_S / MEMORY_WINDOWS), is_suspect, suspect))
+        now_suspect = self.suspect_s >= AGREEMENT * MEMORY_S
+        self._unjudged_s += observation.elapsed_s
+        if self._unjudged_s >= JUDGE_EVERY_S or now_suspect != was_suspect:
+            self._judge(verdict, observation, suspect=now_suspect)
             self._unjudged_s = 0.0
 
-    def _judge(self, verdict: Verdict, elapsed_s: float, *, suspect: bool) -> None:
-        calm = self._suspect_s <= (1 - AGREEMENT) * self._recent_s
-        if suspect:
-            change = self._agreed([window for window in self._recent if window.suspect])
+    def finding(self, about: str | None) -> Finding | None:
+        """A change that has lasted, or else how the latest windows differ."""
+        run = takewhile(lambda window: window.suspect, islice(reversed(self._recent), LATEST_WINDOWS))
+        latest = self._agreed(list(run))
+        if not (self._found and self.latch.severity):
+            return latest and explain_change(latest, None, self._consensus, self._channels)
+        finding = explain_change(*self._found, self._consensus, self._channels, about)
+        return (
+            finding._replace(signs={**finding.signs, **self._consensus.signs(latest)}) if latest else finding
+        )
+
+    def _is_news(self, verdict: Verdict) -> bool:
+        """Looking for a siren costs half as much as the features, so it is skipped for a known change."""
+        if not (self.suspect_s >= LONE_WINDOWS_S and self._consensus.has_grown(verdict)):
+            return False
+        known = self._lasting or (self._found[0] if self._found and not self._found[0].has_siren else None)
+        return not known or (verdict.residual - known.residual).max() >= SIREN_RISE_DB
+
+    def _judge(self, verdict: Verdict, observation: Observation, *, suspect: bool) -> None:
+        elapsed_s = self._unjudged_s
+        calm = self.suspect_s <= (1 - AGREEMENT) * self._recent_s
+        if suspect and (change := self._agreed(list(self._recent))):
             ratios = self._ratios_to_limits(change)
             if cause := next((cause for cause, ratio in ratios.items() if ratio >= 1), None):
-                self._observe_change(change, cause, elapsed_s)
+                self._observe_change(change, cause, elapsed_s, may_be_sound=observation.may_be_sound)
                 return
             calm = max(ratios.values()) < DEADBAND
-        latch, alarm_modes = self._state.latch, self._state.alarm_modes
+        self._found, self._lasting, self.signs, self._erratic_s = None, None, {}, 0.0
+        latch, alarm_modes = self.latch, self._state.alarm_modes
         if latch.severity:
             weight = OTHER_MODE_WEIGHT if alarm_modes and verdict.mode not in alarm_modes else 1.0
             latch.observe(None, weight * min(elapsed_s, DELAYS.most_s), DELAYS, calm=calm)
@@ -125,40 +144,42 @@ class ChangeJudge:
             alarm_modes.clear()
             latch.observe(None, elapsed_s, ERRATIC_DELAYS)
             # The first windows of a step must not be taken for drift.
-            if suspect or not self._recent[-1].suspect:
+            if suspect or not self._recent[-1].is_suspect:
                 self._follow(verdict, elapsed_s)
 
     def _remember(self, window: _Window) -> None:
         self._windows_since_stop += 1
         self._recent.append(window)
         self._recent_s += window.weight_s
-        self._suspect_s += window.suspect * window.weight_s
+        self.suspect_s += window.is_suspect * window.weight_s
         while self._recent_s - self._recent[0].weight_s >= MEMORY_S - 1e-6:
             oldest = self._recent.popleft()
             self._recent_s -= oldest.weight_s
-            self._suspect_s -= oldest.suspect * oldest.weight_s
+            self.suspect_s -= oldest.is_suspect * oldest.weight_s
 
-    def _agreed(self, windows: list[_Window]) -> Change:
-        return self._consensus.of(
-            [window.verdict for window in windows], self._drift, self._windows_since_stop
-        )
+    def _agreed(self, windows: list[_Window]) -> Change | None:
+        suspects = [window.suspect for window in windows if window.suspect]
+        return self._consensus.of(suspects, self._drift, self._windows_since_stop) if suspects else None
 
     def _ratios_to_limits(self, change: Change) -> dict[Cause, float]:
         largest = float(np.abs(change.residual).max())
         return {
             Cause.KNOWN_FAULT: float(change.fault is not None),
-            Cause.GROWTH: change.growth / GROWTH_LIMIT / self._factor,
-            Cause.STEP: min(change.step / STEP_LIMIT, largest / MIN_STEP) / self._factor,
+            Cause.GROWTH: change.growth / self._consensus.growth_limit,
+            Cause.STEP: min(change.step / STEP_LIMIT, largest / MIN_STEP) / self._consensus.limit_factor,
         }
 
-    def _observe_change(self, change: Change, cause: Cause, elapsed_s: float) -> None:
-        self.found = change, cause
+    def _observe_change(self, change: Change, cause: Cause, elapsed_s: float, *, may_be_sound: bool) -> None:
+        self._found = change, cause
         self._state.alarm_modes.add(change.mode)
-        critical = change.growth >= CRITICAL_GROWTH * self._factor
+        severity = self._consensus.severity(change)
         # A bearing that is breaking up is erratic too. On an accelerometer, that much cannot be a voice.
-        urgent = critical and change.louder_than_any_mode and self._hears_no_voices
-        delays = DELAYS if change.steady or urgent else ERRATIC_DELAYS
-        self._state.latch.observe(Severity.CRITICAL if critical else Severity.WARNING, elapsed_s, delays)
+        urgent = severity is Severity.CRITICAL and change.louder_than_any_mode and not may_be_sound
+        trusted = change.steady or urgent
+        self.latch.observe(severity, elapsed_s, DELAYS if trusted else ERRATIC_DELAYS)
+        self._erratic_s += min(elapsed_s, ERRATIC_DELAYS.most_s)
+        if self.latch.severity and (trusted or self._erratic_s >= ERRATIC_DELAYS.raise_after_s):
+            self._lasting, self.signs, self._erratic_s = change, self._consensus.signs(change), 0.0
 
     def _follow(self, verdict: Verdict, elapsed_s: float) -> None:
         if verdict.score >= MAX_FOLLOWED_SCORE:

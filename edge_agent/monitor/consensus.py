@@ -1,17 +1,28 @@
 """What a run of suspect windows agrees on. Medians, so that a minority of odd windows has no say."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
+from enum import StrEnum
+from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from edge_agent.dsp.frontend import FrontEnd, TableFrontEnd
-from edge_agent.monitor.reference import NORMAL, UNKNOWN, Reference, Verdict
+from edge_agent.monitor.detector import Signs
+from edge_agent.monitor.events import Severity
+from edge_agent.monitor.reference import NORMAL, SCORE_LIMIT, STOPPED, UNKNOWN, Reference, Verdict
 from edge_agent.signal import Floats
 
 AGREEMENT = 0.7
 BROAD_BANDS = 3
+# In dB, or a table's standard deviations.
+GROWTH_LIMIT = 6.0
+CRITICAL_GROWTH = 10.0
+# Of a group's bands. A rise in another one is another cause.
+REGIONS = 4
 # Healthy windows scatter by less than 1 about their median.
 STEADY_SCATTER = 1.2
 # A voice scatters by a third of its shift or more, however loud it is.
@@ -19,12 +30,25 @@ STEADY_SCATTER_SHARE = 0.25
 MIN_TREND_WINDOWS = 10
 MIN_TREND_CORRELATION = 0.7
 LOUDER_DB = 2.0
+MOST_SIREN_SHARE = 0.2
 
 T = TypeVar("T")
 
 
+class Cause(StrEnum):
+    KNOWN_FAULT = "known_fault"
+    GROWTH = "growth"
+    STEP = "step"
+    INTERMITTENT = "intermittent"
+
+
+class Suspect(NamedTuple):
+    verdict: Verdict
+    has_siren: bool = False
+
+
 class Change(NamedTuple):
-    """`residual`, `excess` and `growth` are in dB, or in a table's standard deviations."""
+    """`residual`, `excess`, `rises` and `growth` are in dB, or in a table's standard deviations."""
 
     score: float
     mode: int
@@ -32,55 +56,110 @@ class Change(NamedTuple):
     residual: Floats
     excess: Floats  # the part of the residual that lies beyond healthy variation
     step: float  # from where the machine lately was; 1 is the limit of healthy
-    growth: float  # the largest broad rise over the baseline's 95th percentile
+    rises: Floats  # of each feature over the baseline's 95th percentile
+    growth: float  # the largest broad one
     louder_than_any_mode: bool
     steady: bool
+    has_siren: bool
 
 
 class Consensus:
-    def __init__(self, front_end: FrontEnd, reference: Reference) -> None:
+    """It holds one model's limits, each times `limit_factor`, and no state."""
+
+    def __init__(self, front_end: FrontEnd, reference: Reference, limit_factor: float) -> None:
+        self.front_end, self.reference, self.limit_factor = front_end, reference, limit_factor
+        self.growth_limit = GROWTH_LIMIT * limit_factor
         self._is_table = isinstance(front_end, TableFrontEnd)
         self._groups = [group.features for group in front_end.groups()]
         self._group_starts = [group.start for group in self._groups]
         self._headroom = np.array([mode.headroom for mode in reference.modes], np.float32)
         self._mode_levels = np.array([np.mean(mode.centre) for mode in reference.modes])
 
-    def of(self, verdicts: Sequence[Verdict], drift: Floats, windows_since_stop: int) -> Change:
-        """`drift` holds the deviation at which each mode has lately been."""
+    @cached_property
+    def regions(self) -> dict[str, slice]:
+        """The features behind each sign. Regions overlap, so that every broad band lies whole in one."""
+        if self._is_table:
+            return {f"column {at}": slice(at, at + 1) for at in range(self.front_end.feature_count)}
+        regions = {}
+        for index, group in enumerate(self._groups):
+            starts = np.linspace(group.start, group.stop - BROAD_BANDS + 1, REGIONS + 1).astype(int).tolist()
+            for region, (start, next_start) in enumerate(pairwise(starts)):
+                if next_start > start:
+                    regions[f"bands {index}.{region}"] = slice(start, next_start + BROAD_BANDS - 1)
+        return regions
+
+    def is_suspect(self, verdict: Verdict) -> bool:
+        return verdict.score > SCORE_LIMIT * self.limit_factor
+
+    def has_grown(self, verdict: Verdict, *, broadly: bool = False) -> bool:
+        rises = self._rises(verdict.residual, verdict.mode)
+        return (self._broad_rise(rises) if broadly else float(rises.max())) >= self.growth_limit
+
+    def severity(self, change: Change) -> Severity:
+        return Severity.CRITICAL if change.growth >= CRITICAL_GROWTH * self.limit_factor else Severity.WARNING
+
+    def of(self, suspects: Sequence[Suspect], drift: Floats | None = None, since_stop: int = 0) -> Change:
+        """`drift` holds the deviation at which each mode has lately been. `since_stop` counts windows."""
+        verdicts = [each.verdict for each in suspects]
         modes = [verdict.mode for verdict in verdicts]
         mode, _ = _commonest(modes)
         label, share = _commonest([verdict.label for verdict in verdicts])
         residuals = np.array([verdict.residual for verdict in verdicts])
-        novelties = np.array([verdict.deviation for verdict in verdicts]) - drift[modes]
+        novelties = np.array([verdict.deviation for verdict in verdicts])
+        if drift is not None:
+            novelties -= drift[modes]
         residual, shift = _median(residuals), _median(novelties)
-        rises = (np.abs(residuals) if self._is_table else residuals) - self._headroom[modes]
+        rises = _median(self._rises(residuals, modes))
         levels = residuals.mean(axis=1) + self._mode_levels[modes]
         louder = bool(levels[-1] > self._mode_levels.max() + LOUDER_DB)
-        in_transit = not (self._is_table or louder) and _sliding(levels, windows_since_stop)
+        in_transit = not (self._is_table or louder) and _sliding(levels, since_stop or len(levels))
+        sirens = sum(each.has_siren for each in suspects) >= MOST_SIREN_SHARE * len(suspects)
         step, scatter = float(self.size(shift)), float(_median(self.size(novelties - shift)))
         return Change(
             score=sorted(verdict.score for verdict in verdicts)[len(verdicts) // 2],
             mode=mode,
-            fault=label if label not in (NORMAL, UNKNOWN) and share >= AGREEMENT else None,
+            fault=label if label not in (NORMAL, STOPPED, UNKNOWN) and share >= AGREEMENT else None,
             residual=residual,
             excess=np.maximum(np.abs(residual) - self._headroom[mode], 0),
             step=step,
-            growth=self._broad_rise(_median(rises)),
+            rises=rises,
+            growth=self._broad_rise(rises),
             louder_than_any_mode=louder,
-            steady=scatter < max(STEADY_SCATTER, STEADY_SCATTER_SHARE * step) and not in_transit,
+            steady=scatter < max(STEADY_SCATTER, STEADY_SCATTER_SHARE * step) and not (in_transit or sirens),
+            has_siren=sirens,
         )
+
+    def signs(self, change: Change) -> Signs:
+        """The rise of each region of the spectrum, or of each column that has moved."""
+        if self._is_table:
+            moved = np.flatnonzero(change.rises > GROWTH_LIMIT / 2).tolist()
+            signs = {f"column {at}": 20 * math.log10(2 * change.rises[at] / GROWTH_LIMIT) for at in moved}
+        else:
+            broad = _averaged(change.rises).tolist()
+            signs = {
+                name: max(*broad[part.start : part.stop - BROAD_BANDS + 1], 0.0)
+                for name, part in self.regions.items()
+            }
+        return signs | {f"fault {change.fault}": GROWTH_LIMIT} if change.fault else signs
 
     def size(self, deviations: Floats) -> Floats:
         """The norm of the worst group."""
         sizes: Floats = np.sqrt(np.add.reduceat(deviations**2, self._group_starts, axis=-1).max(axis=-1))
         return sizes
 
+    def _rises(self, residuals: Floats, modes: int | list[int]) -> Floats:
+        rises: Floats = (np.abs(residuals) if self._is_table else residuals) - self._headroom[modes]
+        return rises
+
     def _broad_rise(self, rises: Floats) -> float:
-        """Neighbouring bands are averaged, as a resonance that wanders only moves power between them."""
         if self._is_table:
             return float(rises.max())
-        kernel = np.full(BROAD_BANDS, 1 / BROAD_BANDS)
-        return max(float(np.convolve(rises[group], kernel, "valid").max()) for group in self._groups)
+        return max(float(_averaged(rises[group]).max()) for group in self._groups)
+
+
+def _averaged(rises: Floats) -> np.ndarray:
+    """Over neighbouring bands, as a resonance that wanders only moves power between them."""
+    return np.convolve(rises, np.full(BROAD_BANDS, 1 / BROAD_BANDS), "valid")
 
 
 def _sliding(levels: np.ndarray, windows_since_stop: int) -> bool:
@@ -90,7 +169,8 @@ def _sliding(levels: np.ndarray, windows_since_stop: int) -> bool:
     levels = levels[-windows_since_stop:]
     if len(levels) < MIN_TREND_WINDOWS // 2:
         return True
-    return bool(np.ptp(levels) and abs(np.corrcoef(levels, range(len(levels)))[0, 1]) > MIN_TREND_CORRELATION)
+    levels, times = levels - levels.mean(), np.arange(len(levels)) - (len(levels) - 1) / 2
+    return bool((levels @ times) ** 2 > MIN_TREND_CORRELATION**2 * (levels @ levels) * (times @ times))
 
 
 def _commonest(values: list[T]) -> tuple[T, float]:

@@ -71,13 +71,17 @@ class Event(msgspec.Struct, frozen=True, kw_only=True, tag="event", omit_default
 
 
 class AlarmStatus(msgspec.Struct, frozen=True, kw_only=True):
-    """The present state of one alarm. `active` says whether its cause holds, shelved or not."""
+    """The present state of one alarm. `active` says whether its cause holds, shelved or not.
+
+    `event` is the id of its latest raising or escalation.
+    """
 
     alarm: AlarmKind
     phase: Phase = Phase.NORMAL
     active: bool = False
     severity: Severity | None = None
     episode: str | None = None
+    event: str | None = None
     since: datetime | None = None
     shelved_until: datetime | None = None
     channel: int | None = None

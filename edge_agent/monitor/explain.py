@@ -4,11 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from edge_agent.dsp.frontend import FrontEnd, SignalFrontEnd, TableFrontEnd
-from edge_agent.monitor.alarm import Finding
-from edge_agent.monitor.change import Cause
-from edge_agent.monitor.consensus import Change
-from edge_agent.monitor.events import Severity
+from edge_agent.dsp.frontend import SignalFrontEnd, TableFrontEnd
+from edge_agent.monitor.consensus import Cause, Change, Consensus
+from edge_agent.monitor.detector import Finding
 from edge_agent.signal import Channel
 
 MAX_LISTED = 4
@@ -21,15 +19,27 @@ def channel_title(channel: Channel) -> str:
 def explain_change(
     change: Change,
     cause: Cause | None,
-    severity: Severity,
-    front_end: FrontEnd,
+    consensus: Consensus,
     channels: tuple[Channel, ...],
+    about: str | None = None,
 ) -> Finding:
-    """`channels` are the sensor's own, in the model's order, so that their numbers are the user's."""
+    """`channels` are the sensor's own, in the model's order, so that their numbers are the user's.
+
+    News `about` one sign tells of that alone, however much larger the earlier change is.
+    """
+    front_end = consensus.front_end
     weights = change.excess if change.excess.any() else np.abs(change.residual)
-    if cause is Cause.GROWTH and isinstance(front_end, SignalFrontEnd):
+    if (
+        cause in (Cause.GROWTH, Cause.INTERMITTENT)
+        and change.growth > 0
+        and isinstance(front_end, SignalFrontEnd)
+    ):
         weights = np.where(change.residual > 0, weights, 0)
-    evidence: dict[str, Any] = {"cause": cause, "score": round(change.score, 2), "mode": change.mode}
+    if (region := consensus.regions.get(about or "")) and weights[region].any():
+        weights, whole = np.zeros_like(weights), weights
+        weights[region] = whole[region]
+    evidence: dict[str, Any] = {"cause": cause} if cause else {}
+    evidence |= {"score": round(change.score, 2), "mode": change.mode}
     if isinstance(front_end, TableFrontEnd):
         channel, evidence["columns"], sentence = _columns(change, weights, channels)
     else:
@@ -37,7 +47,7 @@ def explain_change(
     if change.fault:
         evidence["fault"] = change.fault
         sentence += f", which matches the known fault {change.fault}"
-    return Finding(severity, channel.number, change.fault, sentence, evidence)
+    return Finding(channel.number, change.fault, sentence, evidence, consensus.signs(change))
 
 
 def _columns(

@@ -6,16 +6,17 @@ import msgspec
 
 from edge_agent.monitor.events import Severity
 
-# A good observation takes back only part of a bad one, so that a flickering cause still adds up.
-LEAK = 0.5
-
 
 class Delays(NamedTuple):
-    """One observation counts for at most `most_s`, so that snapshots far apart must still agree."""
+    """One observation counts for at most `most_s`, so that snapshots far apart must still agree.
+
+    A good one takes back only `leak` of a bad one, so that a cause that comes and goes still adds up.
+    """
 
     raise_after_s: float
     clear_after_s: float
     most_s: float
+    leak: float = 0.5
 
 
 class Latch(msgspec.Struct):
@@ -39,15 +40,27 @@ class Latch(msgspec.Struct):
         elif seen and self.present_s >= delays.raise_after_s:
             self.severity = self.severity or Severity.WARNING
         elif self.calm_s >= delays.clear_after_s:
-            self.severity, self.present_s, self.critical_s, self.calm_s = None, 0.0, 0.0, 0.0
+            self.release()
+
+    def hold(self, severity: Severity) -> None:
+        """Without the on-delay."""
+        self.severity, self.calm_s = (
+            Severity.CRITICAL if self.severity is Severity.CRITICAL else severity,
+            0.0,
+        )
+
+    def release(self) -> None:
+        self.severity, self.present_s, self.critical_s, self.calm_s = None, 0.0, 0.0, 0.0
 
 
 def _moved(total_s: float, rising: bool, weight_s: float, delays: Delays) -> float:
-    return min(total_s + weight_s, delays.raise_after_s) if rising else max(total_s - LEAK * weight_s, 0.0)
+    if rising:
+        return min(total_s + weight_s, delays.raise_after_s)
+    return max(total_s - delays.leak * weight_s, 0.0)
 
 
 class Pace:
-    """The time between observations. Each counts for a second at least, even if its clock is off."""
+    """The time between observations. Each counts for its own length at least, even if its clock is off."""
 
     def __init__(self, first_s: float | None) -> None:
         self.next_at_least_s = first_s or 0.0
@@ -57,4 +70,4 @@ class Pace:
         since_s = max(0.0 if self._last_s is None else time_s - self._last_s, self.next_at_least_s)
         self._last_s, self.next_at_least_s = time_s, 0.0
         # Rounded, so that float error in a time stamp never moves an event by a window.
-        return round(10 * max(since_s, duration_s, 1.0)) / 10
+        return round(100 * max(since_s, duration_s)) / 100

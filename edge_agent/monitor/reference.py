@@ -6,11 +6,13 @@ import msgspec
 import numpy as np
 
 from edge_agent.dsp.envelope import Envelope
+from edge_agent.dsp.frontend import FrontEnd
 from edge_agent.signal import Floats
 
 NORMAL = "normal"
 STOPPED = "stopped"
 UNKNOWN = "unknown"
+UNJUDGED = "unjudged"
 SCORE_LIMIT = 1.0
 
 
@@ -36,6 +38,11 @@ class EnvelopeBaseline(msgspec.Struct, frozen=True):
             envelope.step_hz, len(envelope.power), (10 * np.log10(envelope.power)).astype("<f2").tobytes()
         )
 
+    def unpacked(self) -> Envelope:
+        """The whitened spectrum is not kept, so the plain one stands in."""
+        power = np.power(np.float32(10), self.levels_db / 10)
+        return Envelope(self.step_hz, power, power)
+
     @property
     def levels_db(self) -> Floats:
         """(channels, bins)."""
@@ -50,12 +57,21 @@ class Reference(msgspec.Struct, frozen=True):
     envelope: EnvelopeBaseline | None
 
 
+class Knowledge(NamedTuple):
+    """What the monitor needs of a model."""
+
+    sha256: str
+    front_end: FrontEnd
+    reference: Reference
+
+
 class Verdict(NamedTuple):
     """A model's view of one window.
 
     `score` is 1 at the limit of healthy. `mode` is the nearest operating mode, and `residual` each feature's
     distance from it: in dB, or in standard deviations for a table. `deviation` is the residual in units of
-    healthy variation, such that a group of features is at its limit when its norm is 1.
+    healthy variation, such that a group of features is at its limit when its norm is 1. Its `label` is
+    `stopped` only for a learned stop; the monitor decides whether the machine runs.
     """
 
     score: float

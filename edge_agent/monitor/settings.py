@@ -47,8 +47,12 @@ VibrationSetting = Annotated[
     MachineClass | VelocityLimits | None,
     Meta(description="An ISO 10816-3 machine class, or {warning, critical} in mm/s"),
 ]
+ImpactAlarmSetting = Annotated[
+    bool, Meta(description="Alarm on violent impacts. Switch it off for a machine that hammers by design")
+]
 
 
 class AlarmSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     sensitivity: SensitivitySetting = Sensitivity.NORMAL
     vibration: VibrationSetting = None
+    impact_alarm: ImpactAlarmSetting = True

@@ -1,8 +1,11 @@
 """Velocity against ISO 10816-3:2009 zones, or against the user's own limits."""
 
 import bisect
+import math
+from collections import deque
 
-from edge_agent.monitor.alarm import Finding
+from edge_agent.dsp.velocity import shows_velocity
+from edge_agent.monitor.detector import Finding, Observation, Signs
 from edge_agent.monitor.events import Severity
 from edge_agent.monitor.explain import channel_title
 from edge_agent.monitor.latch import Delays, Latch
@@ -15,11 +18,15 @@ ZONE_BOUNDARIES_MM_S = {
     MachineClass.LARGE_RIGID: (2.3, 4.5, 7.1),
     MachineClass.LARGE_FLEXIBLE: (3.5, 7.1, 11.0),
 }
-# With no class given, only what is too much for every class raises the alarm.
-MOST_LENIENT = MachineClass.LARGE_FLEXIBLE
+# The limits of two of the four classes, and the middle ones.
+DEFAULT_LIMITS = VelocityLimits(warning=4.5, critical=7.1)
 # Long enough for a run-up to pass through a resonance.
-DELAYS = Delays(raise_after_s=10.0, clear_after_s=30.0, most_s=4.0)
+DELAYS = Delays(raise_after_s=10.0, clear_after_s=30.0, most_s=4.0, leak=0.1)
 DEADBAND = 0.9
+# A doubling below this is of no concern to any machine.
+NEGLIGIBLE_MM_S = 0.5
+# Hardly a turning machine is this still. Its stop may have gone unnoticed, and must not undo the on-delay.
+STILL_MM_S = 0.05
 
 Limits = MachineClass | VelocityLimits | None
 
@@ -30,30 +37,70 @@ def zone(velocity_mm_s: float, machine_class: MachineClass) -> str:
 
 def limits_in_force(limits: Limits) -> VelocityLimits:
     """A warning in zone C, and critical in zone D."""
-    if isinstance(limits, VelocityLimits):
-        return limits
-    return VelocityLimits(*ZONE_BOUNDARIES_MM_S[limits or MOST_LENIENT][1:])
+    if isinstance(limits, MachineClass):
+        return VelocityLimits(*ZONE_BOUNDARIES_MM_S[limits][1:])
+    return limits or DEFAULT_LIMITS
 
 
-class VibrationJudge:
+class VibrationDetector:
     def __init__(self, limits: Limits, latch: Latch) -> None:
         self.latch = latch
         self.limits = limits_in_force(limits)
+        self.past_limit: bool | None = None
         self._given = limits
+        self._recent: deque[tuple[float, float]] = deque(maxlen=round(DELAYS.raise_after_s))
+        self._channel = Channel(0)
 
-    def observe(self, velocity_mm_s: float, elapsed_s: float) -> None:
-        seen = Severity.WARNING if velocity_mm_s >= self.limits.warning else None
-        if velocity_mm_s >= self.limits.critical:
-            seen = Severity.CRITICAL
-        self.latch.observe(seen, elapsed_s, DELAYS, calm=velocity_mm_s < DEADBAND * self.limits.warning)
+    @property
+    def signs(self) -> Signs:
+        """The velocity that has lasted for the whole on-delay."""
+        lowest_mm_s, lasted_s = math.inf, 0.0
+        for velocity_mm_s, weight_s in reversed(self._recent):
+            lowest_mm_s, lasted_s = min(lowest_mm_s, velocity_mm_s), lasted_s + weight_s
+            if lasted_s >= DELAYS.raise_after_s:
+                return _signs(lowest_mm_s)
+        return {}
 
-    def finding(self, severity: Severity, velocity_mm_s: float, channel: Channel) -> Finding:
-        limit = self.limits.critical if severity is Severity.CRITICAL else self.limits.warning
-        message = f"{channel_title(channel)}: velocity is {velocity_mm_s:.1f} mm/s RMS, above {limit:g} mm/s"
-        evidence: dict[str, object] = {"velocity_rms_mm_s": round(velocity_mm_s, 2), "limit_mm_s": limit}
-        if isinstance(self._given, MachineClass):
-            evidence["zone"] = zone(velocity_mm_s, self._given)
-            message += f" (ISO 10816-3 zone {evidence['zone']}, {self._given})"
-        elif self._given is None:
-            message += " (the most lenient limit of ISO 10816-3)"
-        return Finding(severity, channel.number, None, message, evidence)
+    def observe(self, observation: Observation) -> None:
+        if not (span := observation.span):
+            return
+        velocity_mm_s, limits = span.velocity_mm_s, self.limits
+        if velocity_mm_s is None:
+            if self.latch.severity and not shows_velocity(span.stream):
+                self.latch.release()
+                self._recent.clear()
+            return
+        self.past_limit = velocity_mm_s >= limits.warning
+        if self.past_limit or (observation.fresh and (velocity_mm_s >= STILL_MM_S or self.latch.severity)):
+            seen = Severity.CRITICAL if velocity_mm_s >= limits.critical else Severity.WARNING
+            calm = velocity_mm_s < DEADBAND * limits.warning
+            self.latch.observe(seen if self.past_limit else None, observation.elapsed_s, DELAYS, calm=calm)
+            self._recent.append((velocity_mm_s, min(observation.elapsed_s, DELAYS.most_s)))
+            self._channel = observation.channels[span.velocity_column]
+
+    def finding(self, about: str | None) -> Finding | None:
+        if not self._recent:
+            return None
+        velocity_mm_s = self._recent[-1][0]
+        message = f"{channel_title(self._channel)}: velocity is {velocity_mm_s:.1f} mm/s RMS"
+        evidence: dict[str, object] = {"velocity_rms_mm_s": round(velocity_mm_s, 2)}
+        if velocity_mm_s >= self.limits.warning:
+            critical = self.latch.severity is Severity.CRITICAL and velocity_mm_s >= self.limits.critical
+            evidence["limit_mm_s"] = limit = self.limits.critical if critical else self.limits.warning
+            message += f", above {limit:g} mm/s"
+            if isinstance(self._given, MachineClass):
+                evidence["zone"] = zone(velocity_mm_s, self._given)
+                message += f" (ISO 10816-3 zone {evidence['zone']}, {self._given})"
+            elif self._given is None:
+                message += " (the default limit; `vibration` sets this machine's own)"
+        return Finding(self._channel.number, None, message, evidence, _signs(velocity_mm_s))
+
+    def ending(self) -> str:
+        """Why the alarm has cleared."""
+        if self._recent:
+            return f"Velocity is back at {self._recent[-1][0]:.1f} mm/s RMS"
+        return "Velocity is no longer measured, since the unit or the rate has changed"
+
+
+def _signs(velocity_mm_s: float) -> Signs:
+    return {"velocity": 20 * math.log10(max(velocity_mm_s / NEGLIGIBLE_MM_S, 1.0))}

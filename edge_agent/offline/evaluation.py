@@ -15,12 +15,19 @@ from edge_agent.facts import Facts
 from edge_agent.model.bundle import HEALTHY_FEATURES, MANIFEST, Model
 from edge_agent.model.features import SUFFIX, FeatureRecording, FeatureSet
 from edge_agent.model.manifest import Rehearsal
-from edge_agent.model.rehearsal import false_alarm_bound, rehearse
-from edge_agent.monitor.events import AlarmKind, Event, Transition
-from edge_agent.monitor.reference import NORMAL, STOPPED, UNKNOWN
+from edge_agent.model.rehearsal import (
+    count_false_alarms,
+    false_alarm_bound,
+    judge_features,
+    rehearse,
+    watched_hours,
+)
+from edge_agent.monitor.events import Event
+from edge_agent.monitor.reference import NORMAL, STOPPED, UNJUDGED, UNKNOWN
 from edge_agent.monitor.settings import AlarmSettings
 from edge_agent.offline.metrics import PARTIAL_AUC_FALSE_RATE, auc, f1_by_label
-from edge_agent.offline.replay import Replay, Tally
+from edge_agent.offline.recording_result import RecordingTally
+from edge_agent.offline.replay import Replay
 from edge_agent.pipeline import Reading
 from edge_agent.signal import Block, Floats
 from edge_agent.sources.dataset import Labelled, LabelledTable
@@ -48,6 +55,7 @@ class Evaluation(msgspec.Struct, frozen=True):
     confusion: dict[str, dict[str, int]]
     false_alarms: Rehearsal | None
     learned_examples: int
+    unjudged_examples: int
 
 
 def held_out(dataset: list[Labelled]) -> dict[str, list[Labelled]]:
@@ -118,14 +126,12 @@ class Evaluator:
         replay.on_reading = note
         for item in replay.run(paths):
             if isinstance(item, Event):
-                raised += item.alarm is AlarmKind.FAULT and item.state is Transition.RAISED
+                raised += count_false_alarms([item])
             else:
                 outcomes.append(Outcome(truth, item.label, item.score or 0.0, learned))
                 learned = False
                 on_recording()
-        spacing_s = float(np.median(np.diff(times_s))) if times_s[1:] else 0.0
-        spacing_s = max(spacing_s, self.model.manifest.front_end.window_s or 1.0)
-        return false_alarm_bound(raised, max(len(times_s), 1) * spacing_s / 3600)
+        return false_alarm_bound(raised, watched_hours(times_s, self.model))
 
     def _rescore(self, truth: str, path: str, outcomes: list[Outcome]) -> Rehearsal:
         """The same for a file of features."""
@@ -133,15 +139,20 @@ class Evaluator:
         if kept.front_end != self.model.manifest.front_end:
             raise StethosError(f"{path} holds features made for another model", "Leave it out")
         for recording in kept.recordings:
-            tally = Tally()
-            for verdict in self.model.scorer.score(recording.features):
-                tally.add(verdict.label, verdict.score)
-            result = tally.result(path, self.model.manifest.score_limit)
+            tally = RecordingTally(path)
+            for _, verdict, judgement in judge_features(
+                self.model, kept.having([recording]), AlarmSettings()
+            ):
+                tally.add(judgement.labels[0], verdict.score)
+            result = tally.result(self.model.manifest.score_limit, kept.front_end.window_s)
             learned = not self._learned.isdisjoint(map(_key, recording.features))
             outcomes.append(Outcome(truth, result.label, result.score or 0.0, learned))
         return rehearse(self.model, kept, self._alarms)
 
     def _summarise(self, outcomes: list[Outcome], false_alarms: Rehearsal | None) -> Evaluation:
+        unjudged = sum(each.answer == UNJUDGED for each in outcomes)
+        if not (outcomes := [each for each in outcomes if each.answer != UNJUDGED]):
+            raise StethosError("None of the recordings could be judged", "See why with `stethos replay`")
         taught = {NORMAL, STOPPED, *self.model.manifest.faults}
         answers = [each.answer for each in outcomes]
         f1 = f1_by_label([each.truth if each.truth in taught else UNKNOWN for each in outcomes], answers)
@@ -161,6 +172,7 @@ class Evaluator:
             confusion=confusion,
             false_alarms=false_alarms,
             learned_examples=sum(each.learned for each in outcomes),
+            unjudged_examples=unjudged,
         )
 
 

@@ -3,24 +3,26 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from edge_agent.dsp.frontend import FrontEnd, Spacing
+from edge_agent.dsp.frontend import FrontEnd, Spacing, TableFrontEnd
 from edge_agent.dsp.health import Symptom
 from edge_agent.errors import StethosError
 from edge_agent.facts import Facts
-from edge_agent.model.collector import FeatureCollector
+from edge_agent.model.collector import ENOUGH_WINDOWS, FeatureCollector
 from edge_agent.model.features import SUFFIX, FeatureRecording, FeatureSet
-from edge_agent.sources.recordings import open_recording, timeline
+from edge_agent.monitor.lines import find_strong_line
+from edge_agent.monitor.screening import Screening
+from edge_agent.offline.survey import survey
+from edge_agent.signal import Gap
+from edge_agent.sources.recordings import Timeline
 
 FLAW_REPAIRS = {
     Symptom.NOT_FINITE: "Find them with `stethos inspect` and repair them, or leave the file out",
     Symptom.FLAT: "Check the sensor, or pick the working channels with --channel",
+    Symptom.REPEATED: "Check the sensor and its logger, and record again",
 }
+MOST_FILES_NAMED = 5
 
-
-def lowest_rate_hz(paths: list[str], facts: Facts) -> float | None:
-    """The rate for a model of these recordings. At any higher one, it could tell them apart by rate."""
-    rates = [open_recording(path, facts).stream.rate_hz for path in paths if not path.endswith(SUFFIX)]
-    return min(filter(None, rates), default=None)
+Caution = Callable[[str], None]
 
 
 def extract_features(
@@ -31,30 +33,42 @@ def extract_features(
     spacing: Spacing = Spacing.MEL,
     rate_hz: float | None = None,
     on_recording: Callable[[], None] = lambda: None,
-    on_caution: Callable[[str], None] = lambda caution: None,
+    on_caution: Caution = lambda caution: None,
+    on_defect: Caution | None = None,
 ) -> FeatureSet:
-    """The features of each recording that fills a window, under its path.
+    """The features of each recording that fills a window, under its path. What is left out is a caution.
 
     The front end is the one given, else that of any features files among `paths`, else one designed for
-    these recordings at `rate_hz`, which defaults to their lowest rate.
+    these recordings at `rate_hz`, which defaults to their lowest rate. With `on_defect`, they are meant to
+    be healthy, and are checked with the physics.
     """
     stored = {path: FeatureSet.load(path) for path in paths if path.endswith(SUFFIX)}
     waveforms = [path for path in paths if path not in stored]
     first_stored = next(iter(stored.values()), None)
     if first_stored:
         front_end, facts = front_end or first_stored.front_end, facts.over(first_stored.facts)
-    if front_end is None:
-        rate_hz = rate_hz or lowest_rate_hz(waveforms, facts)
-    collector = FeatureCollector(facts, front_end=front_end, spacing=spacing, rate_hz=rate_hz)
-    for recording, items in timeline(waveforms, facts):
-        with StethosError.about(recording.path):
-            for item in items:
-                collector.feed(item)
+    found, screening = survey(waveforms, facts, front_end, rate_hz), Screening()
+    collector = FeatureCollector(
+        facts,
+        front_end=front_end,
+        spacing=spacing,
+        rate_hz=rate_hz or found.lowest_rate_hz,
+        stream=found.usual,
+        screening=screening if on_defect else None,
+    )
+    timeline = Timeline(facts, rows=None if front_end is None else isinstance(front_end, TableFrontEnd))
+    for path in waveforms:
+        if path in found.streams and (error := _collect(path, timeline, collector)):
+            found.refused[path] = error
         on_recording()
+    if found.refused and not (collector.seconds or stored):
+        raise next(iter(found.refused.values()))
     extracted = collector.finish()
     _refuse_flaws(collector, extracted)
-    for caution in _cautions(collector, extracted, waveforms):
+    for caution in _cautions(collector, extracted, waveforms, found.refused):
         on_caution(caution)
+    if on_defect and (defect := screening.defect() or _stored_defect(list(stored.values()), facts)):
+        on_defect(defect)
     for path, kept in stored.items():
         if kept.front_end != extracted.front_end:
             raise StethosError(
@@ -76,21 +90,61 @@ def without_copies(extracted: FeatureSet) -> FeatureSet:
     return replace(extracted, recordings=list(firsts.values()))
 
 
+def defect_handler(on_caution: Caution, *, force: bool) -> Caution:
+    """An `on_defect` that refuses, unless the user insists."""
+
+    def on_defect(defect: str) -> None:
+        if not force:
+            raise StethosError(
+                f"The healthy recordings show a defect. {defect}",
+                "Repair the machine and record it again, or give --force to learn it as it is",
+            )
+        on_caution(f"Learned by --force in spite of a defect. {defect}. That will still raise an alarm.")
+
+    return on_defect
+
+
+def _collect(path: str, timeline: Timeline, collector: FeatureCollector) -> StethosError | None:
+    """A file that breaks off is kept as far as it went."""
+    try:
+        with StethosError.about(path):
+            for item in timeline.add(path)[1]:
+                collector.feed(item)
+    except StethosError as error:
+        collector.feed(Gap())
+        return error
+    return None
+
+
+def _stored_defect(stored: list[FeatureSet], facts: Facts) -> str | None:
+    """Of the physics, a features file keeps only its mean envelope spectrum."""
+    for each in stored:
+        if each.envelope and facts.bearing and facts.rpm:
+            envelope = each.envelope.unpacked()
+            if line := find_strong_line(envelope, each.front_end.channels, facts.bearing, facts.rpm):
+                return line.message
+    return None
+
+
 def _refuse_flaws(collector: FeatureCollector, extracted: FeatureSet) -> None:
-    """A moment of digital silence is skipped as a gap. NaN, or a sensor that is mostly dead, is refused."""
-    mostly_unusable = extracted.window_count * extracted.front_end.window_s < collector.seconds / 2
+    """A bad part is skipped as a gap. Data that leaves little else is refused."""
+    kept_s = extracted.window_count * (extracted.front_end.window_s or 1.0)
     for symptom, (name, channel) in collector.first_flaws.items():
-        if symptom is Symptom.NOT_FINITE or mostly_unusable:
+        if kept_s < collector.seconds / 2 and extracted.window_count < ENOUGH_WINDOWS:
             raise StethosError(f"{name}: channel {channel} {symptom.value}", FLAW_REPAIRS[symptom])
 
 
-def _cautions(collector: FeatureCollector, extracted: FeatureSet, waveforms: list[str]) -> Iterator[str]:
+def _cautions(
+    collector: FeatureCollector, extracted: FeatureSet, waveforms: list[str], refused: dict[str, StethosError]
+) -> Iterator[str]:
     """What a user should know of data that was not bad enough to refuse."""
     for channel, clipped_s in collector.clipped_s.items():
         yield f"Channel {channel} is clipping for {clipped_s:.3g} s, which hides any rise. Lower the gain."
-    if Symptom.FLAT in collector.first_flaws:
-        name, channel = collector.first_flaws[Symptom.FLAT]
-        yield f"Flat lines were left out, the first in channel {channel} of {name}. Check the sensor."
+    for symptom, (name, channel) in collector.first_flaws.items():
+        yield f"Parts were left out where the signal {symptom.value}, first in channel {channel} of {name}."
+    yield from (f"Left out: {error}" for error in list(refused.values())[:MOST_FILES_NAMED])
+    if len(refused) > MOST_FILES_NAMED:
+        yield f"{len(refused) - MOST_FILES_NAMED} more file(s) could not be used, and were left out."
     used = {each.name for each in extracted.recordings}
-    if unused := [path for path in waveforms if path not in used]:
+    if unused := [path for path in waveforms if path not in used and path not in refused]:
         yield f"{len(unused)} recording(s) fill no window and were left out, such as {unused[0]}."

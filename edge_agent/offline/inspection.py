@@ -1,7 +1,8 @@
 """What a recording holds and what physics says of it, measured in one pass and in constant memory."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import chain
 
 import msgspec
 import numpy as np
@@ -15,7 +16,7 @@ from edge_agent.dsp.frontend import MIN_SLICE_SAMPLES
 from edge_agent.dsp.health import CLIPPING_LEVEL, MAX_MAGNITUDE
 from edge_agent.dsp.moments import Moments
 from edge_agent.dsp.velocity import velocity_rms_mm_s
-from edge_agent.errors import StethosError
+from edge_agent.errors import StethosError, encodable
 from edge_agent.facts import Facts
 from edge_agent.monitor.settings import MachineClass
 from edge_agent.monitor.vibration import Limits, limits_in_force, zone
@@ -53,6 +54,7 @@ class ChannelReport(msgspec.Struct, frozen=True):
 class RecordingReport(msgspec.Struct, frozen=True, tag="recording"):
     recording: str
     files: int
+    left_out: list[str]
     layout: dict[str, str]
     rate_hz: float
     samples: int
@@ -69,7 +71,9 @@ class Inspection:
     """Measures the files of one recording. The waveform and the spectra are kept for the plot."""
 
     def __init__(self, paths: list[str], facts: Facts) -> None:
-        self.first = first = open_recording(paths[0], facts)
+        self.left_out: list[StethosError] = []
+        recordings = self._opened(paths, facts)
+        self.first = first = next(recordings)
         self.stream = first.stream
         self.rate_hz = first.stream.rate_hz or 1.0
         self.waveform: Floats | None = None
@@ -80,15 +84,15 @@ class Inspection:
 
         channels = len(self.stream.channels)
         self._bearing = facts.bearing
-        self._files = len(paths)
+        self._files = 0
         self._cutter = Cutter(max(round(span_seconds(first.rpm) * self.rate_hz), MIN_SLICE_SAMPLES))
         self._moments = [Moments(1) for _ in range(channels)]
         self._first_missing_s: dict[int, float] = {}
         self._samples = self._gaps = self._lost = self._spans = self._spectra = 0
         self._clipped, self._flat, self._velocity_squares, self._velocity_samples = np.zeros((4, channels))
         self._power: Floats = np.zeros((channels, 0), np.float32)
-        for at, path in enumerate(paths):
-            self._read(self._alike(open_recording(path, facts)) if at else first)
+        for recording in chain([first], recordings):
+            self._read(self._alike(recording))
 
     @property
     def amplitudes(self) -> Floats:
@@ -99,6 +103,7 @@ class Inspection:
         return RecordingReport(
             recording=given,
             files=self._files,
+            left_out=[encodable(str(error)) for error in self.left_out],
             layout=self.first.layout,
             rate_hz=self.rate_hz,
             samples=self._samples,
@@ -111,6 +116,15 @@ class Inspection:
             channels=[self._channel(column, limits) for column in range(len(self.stream.channels))],
         )
 
+    def _opened(self, paths: list[str], facts: Facts) -> Iterator[Recording]:
+        for path in paths:
+            try:
+                yield open_recording(path, facts, rows=False)
+            except StethosError as error:
+                self.left_out.append(error)
+        if len(self.left_out) == len(paths):
+            raise self.left_out[0]
+
     def _alike(self, recording: Recording) -> Recording:
         same_rate = math.isclose(recording.stream.rate_hz or 0.0, self.rate_hz, rel_tol=0.01)
         if not same_rate or recording.stream.channels != self.stream.channels:
@@ -121,6 +135,7 @@ class Inspection:
         return recording
 
     def _read(self, recording: Recording) -> None:
+        self._files += 1
         for item in recording.read(0.0):
             for span in self._count_gap(item) if isinstance(item, Gap) else self._count_block(item):
                 self._measure(span)

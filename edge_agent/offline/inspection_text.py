@@ -7,6 +7,7 @@ from edge_agent.dsp.velocity import TOP_HZ
 from edge_agent.offline.inspection import ChannelReport, Inspection, RecordingReport
 from edge_agent.offline.text_table import aligned
 from edge_agent.offline.timeline_text import clock_text
+from edge_agent.signal import is_trend
 
 COLUMNS: dict[str, Callable[[ChannelReport], float | str | None]] = {
     "channel": lambda each: str(each.number),
@@ -27,6 +28,7 @@ def inspection_text(inspection: Inspection, report: RecordingReport) -> str:
     notes = [
         *(note for channel in report.channels for note in _findings(channel)),
         *_unknowns(inspection, report),
+        *(f"Left out: {reason}" for reason in report.left_out),
     ]
     parts = [
         f"{report.recording}{files}\n{aligned(_facts(report))}",
@@ -80,6 +82,9 @@ def _findings(channel: ChannelReport) -> Iterator[str]:
 
 def _unknowns(inspection: Inspection, report: RecordingReport) -> Iterator[str]:
     """What could not be measured, and what it would take."""
+    if is_trend(report.rate_hz):
+        yield "This is a slow trend. `learn` and `replay` watch its levels, which these figures leave out."
+        return
     if all(channel.velocity_rms_mm_s is None for channel in report.channels):
         if report.rate_hz < 2 * TOP_HZ:
             yield f"Velocity needs a rate of {2 * TOP_HZ} Hz or more."

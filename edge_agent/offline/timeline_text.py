@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from datetime import timedelta
 
 from edge_agent.monitor.events import Event, Transition, moment
-from edge_agent.offline.replay import RecordingResult
+from edge_agent.offline.recording_result import RecordingResult
 
 # Undated recordings start at Unix time 0, and are shown as time since the start.
 UNDATED_BEFORE_S = 5 * 365 * 86_400
@@ -19,7 +19,7 @@ def clock_text(time_s: float) -> str:
 def timeline_lines(items: Iterable[Event | RecordingResult]) -> Iterator[str]:
     run: list[RecordingResult] = []
     for item in items:
-        if run and (isinstance(item, Event) or item.label != run[0].label):
+        if run and (isinstance(item, Event) or item.label != run[0].label or item.problem or run[0].problem):
             yield _run_line(run)
             run = []
         if isinstance(item, Event):
@@ -38,7 +38,7 @@ def event_line(event: Event) -> str:
 def _run_line(run: list[RecordingResult]) -> str:
     score = _range("score {}", [each.score for each in run])
     velocity = _range("{} mm/s", [each.velocity_rms_mm_s for each in run])
-    names = run[0].recording + (f" and the next {len(run) - 1}" if run[1:] else "")
+    names = (run[0].problem or run[0].recording) + (f" and the next {len(run) - 1}" if run[1:] else "")
     return "  ".join(filter(None, (f"   {run[0].label:<10}", score, velocity, names)))
 
 

@@ -12,6 +12,7 @@ from typing import Self
 from edge_agent.config import MqttSettings
 from edge_agent.errors import StethosError
 from edge_agent.monitor.events import Event
+from edge_agent.publish.floods import FloodGuard
 from edge_agent.publish.outbox import Letter, Outbox
 from edge_agent.publish.session import Session, refusal
 from edge_agent.publish.topics import OFFLINE, ONLINE
@@ -45,6 +46,7 @@ class Link:
         self._changed_topics: deque[str] = deque()
         self._subscribing: dict[int, str] = {}
         self._refused_topics: dict[str, str] = {}
+        self._floods = FloodGuard()
         self._in_flight: dict[int, tuple[Letter, float]] = {}
         self._offers: deque[tuple[str, bytes]] = deque(maxlen=MAX_OFFERS)
         self._closing = threading.Event()
@@ -76,9 +78,19 @@ class Link:
             return self._connection_trouble
         if refused := self.outbox.first_refusal():
             return str(refusal(f"a message on {refused[0]}", refused[1]))
-        if refused := next(iter(self._refused_topics.copy().items()), None):
-            return str(refusal(f"the subscription to {refused[0]}", refused[1]))
-        return None
+        troubled = [*self._refused_topics.copy(), *self._floods.shut_out.copy()]
+        return self.trouble_on(troubled[0]) if troubled else None
+
+    def trouble_on(self, topic: str) -> str | None:
+        """Why nothing can come on a topic."""
+        if reason := self._refused_topics.get(topic):
+            return str(refusal(f"the subscription to {topic}", reason))
+        if topic in self._floods.shut_out:
+            return (
+                f"{topic} floods the agent with messages, and is shut out so that other sensors are heard. "
+                "Send blocks of about a second."
+            )
+        return self._connection_trouble
 
     def subscribe(self, topic: str, receive: Receive, *, commands: bool = False) -> Callable[[], None]:
         """Calls `receive(payload, retained)` on the link's thread, until the result is called.
@@ -173,6 +185,7 @@ class Link:
             if (now_s := time.monotonic()) >= chores_due_s:
                 chores_due_s = now_s + CHORES_EVERY_S
                 self.outbox.release(now_s)
+                self._changed_topics.extend(self._floods.readmit(now_s))
                 self._check_answers_come(now_s, settings)
             if now_s >= resubscribe_s:
                 resubscribe_s = now_s + RESUBSCRIBE_EVERY_S
@@ -201,6 +214,8 @@ class Link:
     def _listen(self, session: Session) -> None:
         if session.poll(CHORES_EVERY_S, wake=self._bell.fileno()):
             self._answer_bell()
+        if not session.had_backlog:
+            self._floods.note_caught_up()
         while session.answers:
             self._take_answer(*session.answers.popitem())
 
@@ -225,13 +240,17 @@ class Link:
     def _update_subscriptions(self, session: Session) -> None:
         while self._changed_topics:
             topic = self._changed_topics.popleft()
-            if topic in self._receivers:
+            if topic in self._receivers and topic not in self._floods.shut_out:
                 self._subscribing[session.subscribe(topic, keep_retain_flag=topic in self._commands)] = topic
             else:
                 self._refused_topics.pop(topic, None)
                 session.unsubscribe(topic)
 
     def _dispatch(self, topic: str, payload: bytes, retained: bool) -> None:
+        if topic in self._floods.shut_out:
+            return
+        if self._floods.count(topic, len(payload), time.monotonic()):
+            self._changed_topics.append(topic)
         for receive in self._receivers.get(topic, ()):
             try:
                 receive(payload, retained)

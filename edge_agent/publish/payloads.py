@@ -23,6 +23,9 @@ class Metrics(msgspec.Struct, frozen=True, kw_only=True):
     machine: str
     time: datetime
     state: MachineState
+    stop_confirmed: Annotated[
+        bool | None, Meta(description="Whether the plant or a learned stop confirms it; null unless stopped")
+    ]
     score: float | None
     label: str | None
     mode: int | None
@@ -37,7 +40,7 @@ class Health(msgspec.Struct, frozen=True, kw_only=True):
 
     ok: bool
     problems: Annotated[tuple[str, ...], Meta(description="What is wrong with the disk, a reload or a model")]
-    events_lost: Annotated[int, Meta(description="Events that the outbox has ever had to give up")]
+    events_lost: Annotated[int, Meta(description="Events ever lost to a full outbox or a damaged disk")]
 
 
 def alarm_state(machine: str, status: AlarmStatus) -> AlarmState:

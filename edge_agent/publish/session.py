@@ -49,6 +49,7 @@ class Session:
         will_topic: str | None = None,
         on_message: OnMessage = lambda *_: None,
     ) -> None:
+        self.had_backlog = False  # whether data was already waiting at the last poll
         self.answers: dict[int, str | None] = {}
         self.in_flight_limit = USUAL_IN_FLIGHT
         self._max_packet_bytes = math.inf
@@ -192,7 +193,9 @@ class Session:
         if wake is not None:
             waiting.register(wake, select.POLLIN)
         decrypted = isinstance(connection, ssl.SSLSocket) and connection.pending()
-        return any(ready == wake for ready, _ in waiting.poll(0 if decrypted else 1000 * timeout_s))
+        ready = dict(waiting.poll(0))
+        self.had_backlog = bool(decrypted or ready.get(connection.fileno(), 0) & select.POLLIN)
+        return wake in (ready if ready or decrypted else dict(waiting.poll(1000 * timeout_s)))
 
     def _work(self) -> bool:
         """Whether the connection still stands."""

@@ -1,92 +1,248 @@
-"""A SQLite file that several threads share, and that keeps opening when the disk is full."""
+"""A SQLite file that several threads share, and that never stops the agent.
+
+- A disk that refuses costs the writes of that moment. The file is opened afresh for the next.
+- A file that is damaged, emptied or deleted is built anew from what can still be read.
+- Only a file from a newer release is refused.
+"""
 
 import logging
 import sqlite3
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from edge_agent.errors import StethosError
 
-FORMAT_VERSION = 1
 BUSY_TIMEOUT_S = 0.5
 KEPT_JOURNAL_BYTES = 262_144
-DAMAGED = {sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB}
+HIGHEST_PLAUSIBLE_VERSION = 1000
+WRITE_VERSION_AT = 18  # in the header. SQLite only reads a file in which it is above 2.
+REFUSALS = {
+    sqlite3.SQLITE_BUSY,
+    sqlite3.SQLITE_CANTOPEN,
+    sqlite3.SQLITE_FULL,
+    sqlite3.SQLITE_IOERR,
+    sqlite3.SQLITE_LOCKED,
+    sqlite3.SQLITE_PERM,
+    sqlite3.SQLITE_READONLY,
+}
+# Damage can reach Python as an absurd length, or as an error message that is not text.
+FAILURES = (sqlite3.Error, OSError, UnicodeError, MemoryError)
+LAYOUT = "SELECT type, name, tbl_name, sql FROM sqlite_schema ORDER BY name"
+
+Write = Callable[[sqlite3.Connection], None]
 
 log = logging.getLogger(__name__)
 
 
+class Schema(NamedTuple):
+    version: int
+    statements: str
+
+
 class Database:
-    """A damaged file is set aside, and `damage` says so. Writes raise sqlite3.Error if the disk refuses.
+    """`refill` fills a file that is built anew, with the help of `salvage`. `damage` reports that.
 
     It uses the rollback journal, because a write-ahead log cannot even be read on a full disk.
     """
 
-    def __init__(self, path: Path, schema: str, *, read_only: bool = False) -> None:
+    def __init__(self, path: Path, schema: Schema, refill: Write, *, read_only: bool = False) -> None:
         self.path = path
+        self.version = 0
         self.damage: str | None = None
         self._schema = schema
-        self._lock = threading.Lock()
+        self._refill = refill
+        self._mode = "ro" if read_only else "rwc"
+        self._lock = threading.RLock()
+        self._connection: sqlite3.Connection | None = None
+        self._file: tuple[int, int] | None = None  # its inode and size, as last left
+        self._flaw: str | None = None
+        self._closed = False
         try:
-            self._open("ro" if read_only else "rwc")
-        except sqlite3.Error as error:
-            if read_only or error.sqlite_errorcode not in DAMAGED:
+            self._connect()
+        except FAILURES as error:
+            if not self._is_damage(error) and read_only:
                 raise StethosError(
                     f"{path} cannot be opened: {error}", "Check its owner and its disk"
                 ) from error
-            self._set_aside()
+
+    @property
+    def is_empty(self) -> bool:
+        return self._connection is not None and not (self.version or self._flaw)
+
+    @property
+    def needs_rebuilding(self) -> bool:
+        with self._lock:
+            if self._file and not self._flaw:
+                now = _inode_and_size(self.path)
+                if now is None or now[0] != self._file[0]:
+                    self.mark_damaged("was deleted or replaced")
+                elif now[1] < self._file[1]:
+                    self.mark_damaged("was cut short")
+            return self._flaw is not None
+
+    def mark_damaged(self, flaw: str = "was damaged") -> None:
+        if self._flaw is None:
+            self._flaw = flaw
+            self.damage = f"{self.path} {flaw}. What could be read of it is kept; check the disk."
+            log.error(self.damage)
+
+    def verify(self) -> None:
+        """Reads the whole file."""
+        if self.version and not self._flaw:
+            with closing(sqlite3.connect(":memory:")) as model:
+                model.executescript(self._schema.statements)
+                layout = model.execute(LAYOUT).fetchall()
+            if self.read("PRAGMA integrity_check(1)") not in ([("ok",)], []) or self.read(LAYOUT) not in (
+                layout,
+                [],
+            ):
+                self.mark_damaged()
 
     def read(self, query: str, *values: object) -> list[Any]:
+        """As many rows as can be read."""
         with self._lock:
-            return self._connection.execute(query, values).fetchall() if self._has_tables else []
+            return list(self._rows(query, values))
 
-    @contextmanager
-    def transaction(self) -> Iterator[sqlite3.Connection]:
+    def salvage(self, table: str) -> Iterator[Any]:
+        """The rows of a table. In a damaged file they are read from both ends, so some may come twice."""
         with self._lock:
-            if not self._has_tables:
-                self._create_tables()
-            with self._connection:
-                yield self._connection
+            yield from self._rows(f"SELECT * FROM {table} NOT INDEXED", ())
+            if self._flaw:
+                yield from self._rows(f"SELECT * FROM {table} ORDER BY 1 DESC", ())
+
+    def write(self, write: Write) -> None:
+        """All or nothing. Raises sqlite3.Error or OSError if the disk refuses."""
+        with self._lock:
+            try:
+                self._write(write)
+            except FAILURES as error:
+                if not self._is_damage(error):
+                    raise
+                self._write(write)
 
     def close(self) -> None:
         with self._lock:
-            self._has_tables = False
-            self._connection.close()
+            self._closed = True
+            self._disconnect()
 
-    def _open(self, mode: str) -> None:
-        address = f"{self.path.absolute().as_uri()}?mode={mode}"
-        self._connection = sqlite3.connect(address, BUSY_TIMEOUT_S, check_same_thread=False, uri=True)
-        (version,) = self._connection.execute("PRAGMA user_version").fetchone()
-        check_version(version, self.path)
-        # A journal that keeps its place on the disk is quicker to sync than one that is made anew.
-        self._connection.execute("PRAGMA journal_mode = PERSIST")
-        self._connection.execute(f"PRAGMA journal_size_limit = {KEPT_JOURNAL_BYTES}")
-        self._has_tables = version > 0
-        if self._connection.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
-            damaged = sqlite3.DatabaseError("it is damaged")
-            damaged.sqlite_errorcode = sqlite3.SQLITE_CORRUPT
-            raise damaged
+    def _rows(self, query: str, values: tuple[object, ...]) -> Iterator[Any]:
+        try:
+            if self._connection is None and not (self._closed or self._flaw):
+                self._connect()
+            if self._connection and (self.version or self._flaw):
+                yield from self._connection.execute(query, values)
+        except FAILURES as error:
+            self._is_damage(error)
 
-    def _set_aside(self) -> None:
-        self._connection.close()
-        kept = self.path.replace(self.path.with_suffix(".damaged"))
-        self.damage = f"{self.path} was damaged, and has been started afresh. The old file is {kept.name}."
-        log.error(self.damage)
-        self._open("rwc")
+    def _write(self, write: Write) -> None:
+        if self._closed:
+            raise sqlite3.OperationalError("the agent is stopping")
+        if self.needs_rebuilding:
+            self._rebuild()
+        connection = self._connection or self._connect()
+        try:
+            with connection:
+                self._prepare(connection, self.version)
+                write(connection)
+        except sqlite3.Error as error:
+            if _is_refusal(error):
+                # A file that was read-only when it was opened would stay so.
+                self._disconnect()
+            raise
+        finally:
+            self._file = _inode_and_size(self.path) if self.version else None
+        self.version, self._file = self._schema.version, _inode_and_size(self.path)
 
-    def _create_tables(self) -> None:
-        with self._connection:
-            self._connection.executescript(
-                f"PRAGMA auto_vacuum = FULL; BEGIN; {self._schema}; PRAGMA user_version = {FORMAT_VERSION}"
+    def _prepare(self, connection: sqlite3.Connection, version: int) -> None:
+        """Begins a transaction on a file of the present format. The version is kept twice, to show damage."""
+        wanted, statements = self._schema
+        if version != wanted:
+            tables = "BEGIN" if version else f"PRAGMA auto_vacuum = FULL; BEGIN; {statements}"
+            connection.executescript(
+                f"{tables}; PRAGMA user_version = {wanted}; PRAGMA application_id = {wanted}"
             )
-        self._has_tables = True
 
-
-def check_version(version: int, path: Path) -> None:
-    if version > FORMAT_VERSION:
-        raise StethosError(
-            f"{path} has format {version}, and this Stethos reads up to {FORMAT_VERSION}",
-            "Upgrade Stethos, or use another `state_dir`",
+    def _connect(self) -> sqlite3.Connection:
+        with suppress(OSError), self.path.open("rb") as file:
+            if file.read(WRITE_VERSION_AT + 1)[WRITE_VERSION_AT:] > b"\2":
+                self.mark_damaged()
+        address = f"{self.path.absolute().as_uri()}?mode={self._mode}"
+        self._connection = connection = sqlite3.connect(
+            address, BUSY_TIMEOUT_S, check_same_thread=False, uri=True
         )
+        connection.text_factory = lambda text: text.decode(errors="replace")
+        try:
+            # So that one table whose definition is damaged leaves the others readable.
+            connection.execute("PRAGMA writable_schema = ON")
+            self._read_version(connection)
+            # A journal that keeps its place on the disk is quicker to sync than one that is made anew.
+            connection.execute("PRAGMA journal_mode = PERSIST")
+            connection.execute(f"PRAGMA journal_size_limit = {KEPT_JOURNAL_BYTES}")
+        except (*FAILURES, StethosError) as error:
+            if isinstance(error, StethosError) or _is_refusal(error):
+                self._disconnect()
+            raise
+        if self.version and not self._file:
+            self._file = _inode_and_size(self.path)
+        return connection
+
+    def _read_version(self, connection: sqlite3.Connection) -> None:
+        (version,), (copy,) = (
+            connection.execute(f"PRAGMA {name}").fetchone() for name in ("user_version", "application_id")
+        )
+        copy = copy or 1  # format 1 kept none
+        if version == 0 and not connection.execute("SELECT 1 FROM sqlite_schema").fetchone():
+            self.version = 0
+        elif not 0 < version <= HIGHEST_PLAUSIBLE_VERSION or (version ^ copy).bit_count() == 1:
+            self.version = self._schema.version if self._schema.version in (version, copy) else 1
+            self.mark_damaged()
+        elif version > self._schema.version:
+            raise StethosError(
+                f"{self.path} has format {version}, and this Stethos reads up to {self._schema.version}",
+                "Upgrade Stethos, or use another `state_dir`",
+            )
+        else:
+            self.version = version
+
+    def _disconnect(self) -> None:
+        if self._connection:
+            self._connection.close()
+        self._connection = None
+
+    def _is_damage(self, error: BaseException) -> bool:
+        """Takes note if it is."""
+        if not _is_refusal(error):
+            self.mark_damaged()
+        return not _is_refusal(error)
+
+    def _rebuild(self) -> None:
+        fresh = self.path.with_suffix(".new")
+        self.path.parent.mkdir(mode=0o750, parents=True, exist_ok=True)
+        for leftover in (fresh, Path(f"{fresh}-journal")):
+            leftover.unlink(missing_ok=True)
+        with closing(sqlite3.connect(fresh)) as connection, connection:
+            self._prepare(connection, 0)
+            self._refill(connection)
+        self._disconnect()
+        with suppress(FileNotFoundError):
+            self.path.replace(self.path.with_suffix(".damaged"))
+        Path(f"{self.path}-journal").unlink(missing_ok=True)
+        fresh.replace(self.path)
+        self._flaw = self._file = None
+
+
+def _is_refusal(error: BaseException) -> bool:
+    """Whether the fault lies with the disk or another program, and not in the file."""
+    code = getattr(error, "sqlite_errorcode", None)
+    return isinstance(error, OSError) or (code is not None and code & 0xFF in REFUSALS)
+
+
+def _inode_and_size(path: Path) -> tuple[int, int] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size

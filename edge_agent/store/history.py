@@ -12,16 +12,18 @@ from pathlib import Path
 
 import msgspec
 
-from edge_agent.store.database import Database
+from edge_agent.store.database import Database, Schema
 
+FORMAT_VERSION = 1
 STEPS_S = (10, 120, 1800, 21_600)
 MAX_POINTS_PER_STEP = 2000
 # A row of up to 60 bytes, on pages that may be half empty.
 BYTES_PER_POINT = 120
 CROWDED_POINTS = 100
+LATEST_TIME_S = 10**10
 MAX_UNSAVED_POINTS = 100_000
 
-SCHEMA = """
+TABLES = """
 CREATE TABLE machines (id INTEGER PRIMARY KEY, name TEXT UNIQUE NOT NULL);
 CREATE TABLE points (
     machine INTEGER, step_s INTEGER, time_s INTEGER,
@@ -86,7 +88,7 @@ class History:
 
     def __init__(self, state_dir: Path, quota_bytes: float) -> None:
         self.quota_bytes = quota_bytes
-        self.database = Database(state_dir / "history.db", SCHEMA)
+        self.database = Database(state_dir / "history.db", Schema(FORMAT_VERSION, TABLES), self._refill)
         self.crowded = False
         self._unsaved: dict[str, list[Interval]] = {}
         self._unsaved_count = 0
@@ -118,26 +120,45 @@ class History:
             }
             self._unsaved_count -= sum(map(len, taken.values()))
             self.crowded &= bool(machines)
-        if not taken:
-            return
-        with self.database.transaction() as connection:
-            connection.executemany("INSERT OR IGNORE INTO machines (name) VALUES (?)", zip(taken))
-            ids = dict(connection.execute("SELECT name, id FROM machines"))
-            affordable = int(self.quota_bytes / (BYTES_PER_POINT * len(STEPS_S) * len(ids)))
-            for name, intervals in taken.items():
-                _write(connection, ids[name], intervals, keep=min(affordable, MAX_POINTS_PER_STEP))
+        if taken or self.database.needs_rebuilding:
+            self.database.write(lambda connection: self._write(connection, taken))
 
     def read(self, machine: str, span_s: float | None = None) -> list[Point]:
         """The finest saved points that are left for each time, oldest first."""
         points: list[Point] = []
         covered = 0
         for step_s in STEPS_S:
-            rows = self.database.read(READ, machine, step_s)
+            rows = [row for row in self.database.read(READ, machine, step_s) if _is_sound(row)]
             if (readings := sum(row[0] for row in rows)) > covered:
                 points, covered = _joined([Point(*row[1:]) for row in rows], points, step_s), readings
         if points and span_s is not None:
             return [point for point in points if point.time_s + point.step_s > points[-1].time_s - span_s]
         return points
+
+    def _write(self, connection: sqlite3.Connection, taken: dict[str, list[Interval]]) -> None:
+        connection.executemany("INSERT OR IGNORE INTO machines (name) VALUES (?)", zip(taken))
+        ids = dict(connection.execute("SELECT name, id FROM machines"))
+        if not ids.keys() >= taken.keys():
+            raise sqlite3.DatabaseError("a machine's name is missing from its index")
+        for name, intervals in taken.items():
+            affordable = int(self.quota_bytes / (BYTES_PER_POINT * len(STEPS_S) * len(ids)))
+            _write(connection, ids[name], intervals, keep=min(affordable, MAX_POINTS_PER_STEP))
+
+    def _refill(self, connection: sqlite3.Connection) -> None:
+        for table, width in (("machines", 2), ("points", 9)):
+            rows = (
+                row for row in self.database.salvage(table) if len(row) == width and isinstance(row[0], int)
+            )
+            connection.executemany(f"INSERT OR IGNORE INTO {table} VALUES ({', '.join('?' * width)})", rows)
+        # A machine whose name was lost must not hand its points to the next new one.
+        connection.execute("DELETE FROM points WHERE machine NOT IN (SELECT id FROM machines)")
+
+
+def _is_sound(row: tuple[object, ...]) -> bool:
+    """Points have no checksum, so damage may leave anything in one."""
+    count, time_s, _, *values = row
+    dated = isinstance(count, int) and isinstance(time_s, int) and 0 <= time_s < LATEST_TIME_S
+    return dated and all(each is None or (isinstance(each, float) and math.isfinite(each)) for each in values)
 
 
 def _write(connection: sqlite3.Connection, machine: int, intervals: list[Interval], keep: int) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,7 +16,8 @@ from edge_agent.model.modes import MIN_MODE_WINDOWS
 from edge_agent.monitor.reference import NORMAL
 from edge_agent.sources.dataset import label_of
 from edge_agent.store.evidence import Evidence
-from edge_agent.store.state import StateStore, learned_models
+from edge_agent.store.folder import learned_models
+from edge_agent.store.state import StateStore
 
 FALSE_ALARM = re.compile(r"false[ _-]?alarm", re.IGNORECASE)
 
@@ -40,9 +42,12 @@ def write_dataset(config: Config, machines: list[str], out: Path) -> Dataset:
     alarms, notes, judged = Counter[str](), [], set[bytes]()
     for (machine, episode), label in labels.items():
         path = evidence.features_path(machine, episode)
-        features = FeatureSet.load(path) if path.exists() else None
+        features = None
+        with suppress(StethosError, OSError):
+            features = FeatureSet.load(path)
         if features is None or features.front_end != healthy.front_end:
-            why = "it was raised under a model with other features" if features else "it has no features"
+            why = "its features are damaged" if path.exists() else "it has no features"
+            why = "it was raised under a model with other features" if features else why
             notes.append(f"Alarm {episode} of {machine} ({label}) is left out: {why}.")
             continue
         features = _without_repeats(features)
@@ -79,7 +84,7 @@ def _read_state(
         for name in machines or config.machines:
             if own := state.labels(name):
                 labels |= {(name, episode): label for episode, label in own.items()}
-                learned = records[name].baselines.current
+                learned = records[name].baselines.current if name in records else None
                 models[name] = (
                     learned_models(config.state_dir, name) / learned
                     if learned

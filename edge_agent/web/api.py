@@ -1,6 +1,5 @@
 """The HTTP API, over the agent's `Control`. Plain functions run on worker threads, so they may wait."""
 
-import sqlite3
 from collections.abc import Callable
 from pathlib import Path
 
@@ -53,7 +52,6 @@ def build_app(control: Control) -> Starlette:
             StethosError: _refuse,
             ClientDisconnect: _drop,
             OSError: _blame_disk,
-            sqlite3.Error: _blame_disk,
             soundfile.SoundFileError: _blame_disk,
         },
     )

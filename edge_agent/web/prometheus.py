@@ -15,12 +15,13 @@ MEDIA_TYPE = "text/plain; version=0.0.4"
 OF_AGENT = (
     ("started_s", "start_time_seconds", "When the agent started"),
     ("events_waiting", "events_waiting", "Events that the broker has not yet taken"),
-    ("events_lost", "events_lost_total", "Events that the outbox had to give up"),
+    ("events_lost", "events_lost_total", "Events lost to a full outbox or a damaged disk"),
 )
 OF_MACHINE = (
     ("score", "score", "The model's score; higher is worse"),
     ("score_limit", "score_limit", "The score above which a window is abnormal"),
     ("velocity_mm_s", "velocity_mm_per_second", "Vibration velocity, RMS, of the worst channel"),
+    ("stop_confirmed", "stop_confirmed", "0 for a stop that only a fall in level suggests"),
     ("data_age_s", "data_age_seconds", "Time since the last data"),
     ("signal_s", "signal_seconds_total", "Signal that has arrived"),
     ("lost_samples", "lost_samples_total", "Samples that the source lost"),

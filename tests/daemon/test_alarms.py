@@ -2,13 +2,15 @@
 
 import sqlite3
 
+import numpy as np
 import pytest
+import soundfile
 from jinja2 import Template
 
 from edge_agent.control import Acknowledge, LabelAlarm, Shelve, UnknownError, Unshelve
 from edge_agent.errors import StethosError
 from edge_agent.store.state import StateStore
-from tests.support.agent import burst_machine, hum, learn_hum, write_wav
+from tests.support.agent import RATE_HZ, burst_machine, hum, learn_hum, write_wav
 from tests.support.broker import wait_for
 
 
@@ -88,6 +90,29 @@ def test_a_shelf_ends_by_the_clock_and_then_shows_what_it_hid(plant, pump):
     assert states == ["shelved", "shelved", "unshelved", "raised"]
 
 
+def test_an_acknowledgement_covers_only_the_event_that_was_seen(plant, model):
+    plant.start({"pump": burst_machine("pump", model=model)})
+    raised = plant.raise_fault()
+    plant.send(loudness=6)
+    escalated = plant.event(state="escalated")
+    with pytest.raises(StethosError, match="has news since"):
+        plant.control.command("pump", Acknowledge(event=raised["id"]))
+    assert plant.summary().alarms[0].phase == "unacknowledged"
+    plant.control.command("pump", Acknowledge(event=escalated["id"]))
+    assert plant.summary().alarms[0].phase == "acknowledged"
+
+
+def test_an_alarm_that_begins_under_a_shelf_keeps_the_evidence_of_its_beginning(plant, model):
+    plant.start({"pump": burst_machine("pump", model=model, keep_waveform=True)})
+    plant.control.command("pump", Shelve(for_s=3600))
+    plant.send(samples=(onset := hum(40, loudness=3, seed=100)))
+    plant.send(loudness=3)
+    plant.control.command("pump", Unshelve())
+    (episode,) = wait_for(lambda: [each for each in plant.control.episodes("pump") if each.has_features])
+    clip, _ = soundfile.read(plant.control.clip("pump", episode.id), dtype="float32")
+    assert clip[:RATE_HZ].tobytes() in onset.tobytes()
+
+
 def test_an_earlier_episode_can_be_labelled(plant, pump):
     plant.start(pump)
     first = plant.raise_fault()
@@ -163,7 +188,8 @@ def test_the_plant_can_say_that_a_machine_is_stopped_but_not_for_ever(plant, mod
         ("plc/on", "OFF", 1500, "stopped"),
     ]:
         plant.heard.publish(topic, payload)
-        plant.send(loudness=3 if state == "stopped" else 1)
+        noise = np.random.default_rng(len(topic)).normal(0, 0.008, 10 * RATE_HZ).astype(np.float32)
+        plant.send(samples=noise if state == "stopped" else None)
         assert (plant.control.machine("pump").rpm, plant.summary().state) == (rpm, state)
         assert (plant.summary().score is None) == (state == "stopped")
 

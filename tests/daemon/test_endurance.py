@@ -1,14 +1,19 @@
 """Short runs of benchmarks/faults.py and benchmarks/soak.py."""
 
-from benchmarks.faults import survive
+from benchmarks.faults import FAULTS, survive
 from benchmarks.soak import QUOTAS_MB, soak
 
 
-def test_no_stored_event_is_lost_or_overtaken_through_each_kind_of_fault(tmp_path):
-    counts = survive(tmp_path, faults=5, seed=1)
-    assert counts.pop("Events stored") > counts.pop("Faults")
-    del counts["Events delivered again"]
-    assert set(counts.values()) == {0}, counts
+def test_no_event_is_lost_unreported_or_overtaken_through_each_kind_of_fault(tmp_path):
+    counts = survive(tmp_path, faults=len(FAULTS), seed=1)
+    assert counts["Events"] > counts["Faults"]
+    wrongs = [
+        "Events lost unreported",
+        "First deliveries out of order",
+        "Episodes raised or cleared twice",
+        "Retained states that are out of date",
+    ]
+    assert [counts[each] for each in wrongs] == [0, 0, 0, 0], counts
 
 
 def test_hours_of_signal_stay_within_the_evidence_quota(tmp_path, monkeypatch):

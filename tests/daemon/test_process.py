@@ -71,9 +71,8 @@ def test_the_watchdog_starves_when_the_scoring_loop_sticks(plant, monkeypatch):
         assert b"WATCHDOG=1" in systemd.recv(4096)
 
 
-@pytest.mark.parametrize("machine", [{"modle": "x"}, {"model": "nowhere"}])
-def test_a_bad_config_ends_with_one_line_and_the_status_that_stops_restarts(tmp_path, machine):
-    config = write_config(tmp_path, {"pump": {"source": {"kind": "folder", "path": "."}, **machine}})
+def test_a_bad_config_ends_with_one_line_and_the_status_that_stops_restarts(tmp_path):
+    config = write_config(tmp_path, {"pump": {"source": {"kind": "folder", "path": "."}, "modle": "x"}})
     done = stethos("run", "--config", config, check=False)
     assert (done.returncode, len(done.stderr.splitlines())) == (os.EX_CONFIG, 1)
 

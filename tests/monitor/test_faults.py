@@ -6,24 +6,17 @@ import weakref
 import numpy as np
 import pytest
 
-from edge_agent.dsp.bearing import Defect, defect_frequencies_hz
-from edge_agent.facts import Bearing, Facts
+from edge_agent.facts import Facts
 from edge_agent.monitor.settings import Sensitivity
 from edge_agent.signal import Channel, Stream
-from tests.support.machine import RATE_HZ, Watch, learned, running, strikes
+from tests.support.machine import BEARING, OUTER_RACE_HZ, RATE_HZ, Watch, at_rest, learned, running, strikes
 
 RAISED = ["fault raised warning"]
-BEARING = Facts(rpm=1500, bearing=Bearing(9, 7.94, 39.04))
-OUTER_RACE_HZ = defect_frequencies_hz(BEARING.bearing, BEARING.rpm)[Defect.OUTER_RACE]
 
 
 @pytest.fixture(scope="module")
 def model():
     return learned(running(120, seed=100), running(120, speed=0.6, seed=101))
-
-
-def at_rest(seconds):
-    return running(seconds, speed=0)
 
 
 def test_modes_are_found_untold(model):
@@ -199,4 +192,4 @@ def test_a_table_is_judged_a_row_at_a_time():
     watch = Watch(learned(rows[:300], stream=table), stream=table)
     assert watch.play(rows[300:]) == []
     assert watch.play(rows[:30] - np.float32([0, 0.0006, 0])) == RAISED
-    assert watch.all.events[0].message.startswith("Channel 2 (slip) is 5.")
+    assert watch.all.events[0].message.startswith("Channel 2 (slip) is 6.")

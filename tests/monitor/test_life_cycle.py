@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
-from edge_agent.monitor.alarm import Alarm, Finding, When
+from edge_agent.monitor.alarm import Alarm, When
+from edge_agent.monitor.detector import Finding
 from edge_agent.monitor.events import AlarmKind, AlarmStatus, Phase, Severity, Transition
 from edge_agent.monitor.latch import Delays, Latch
 
@@ -17,11 +18,14 @@ class AlarmLife(RuleBasedStateMachine):
         super().__init__()
         self.alarm = Alarm("rig", AlarmStatus(alarm=AlarmKind.FAULT))
         self.now, self.ids, self.open_episode, self.escalations = When(0.0), set(), None, 0
+        self.owes_acknowledgement = False
 
     def hear(self, events):
         for event in events:
             assert event.id not in self.ids
             self.ids.add(event.id)
+            if event.state in (Transition.RAISED, Transition.ESCALATED, Transition.ACKNOWLEDGED):
+                self.owes_acknowledgement = event.state is not Transition.ACKNOWLEDGED
             if event.state is Transition.RAISED:
                 assert self.open_episode is None
                 self.open_episode, self.escalations = event.id, 0
@@ -33,8 +37,9 @@ class AlarmLife(RuleBasedStateMachine):
 
     @rule(severity=st.sampled_from(Severity), diagnosis=st.sampled_from([None, "ball", "cage"]))
     def find(self, severity, diagnosis):
-        was = self.alarm.status
-        self.hear(self.alarm.report(self.now, Finding(severity, 1, diagnosis, "Found", {})))
+        was, signs = self.alarm.status, {diagnosis: 12} if diagnosis else {}
+        if self.alarm.is_worsened_by(severity) or self.alarm.doubled(signs):
+            self.hear(self.alarm.report(self.now, severity, Finding(1, diagnosis, "Found", {}, signs)))
         if Severity.CRITICAL in (severity, was.active and was.severity):
             assert self.alarm.status.severity is Severity.CRITICAL
             assert self.open_episode
@@ -70,7 +75,10 @@ class AlarmLife(RuleBasedStateMachine):
         if status.phase is not Phase.SHELVED:
             assert status.active == (self.open_episode is not None)
             assert status.active == (status.phase in (Phase.UNACKNOWLEDGED, Phase.ACKNOWLEDGED))
-        assert self.escalations <= 2
+        assert self.owes_acknowledgement <= (
+            status.phase in (Phase.UNACKNOWLEDGED, Phase.RETURNED, Phase.SHELVED)
+        )
+        assert self.escalations <= 3
 
 
 TestAlarmLife = AlarmLife.TestCase

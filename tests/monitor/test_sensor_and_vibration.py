@@ -79,20 +79,6 @@ def test_one_snapshot_is_enough_to_judge_a_sleeping_sensor(model):
     assert watch.snapshots([constant(1, 0), running(1)], 600) == RAISED + CLEARED
 
 
-@pytest.mark.parametrize(("plant_says_running", "events"), [(True, RAISED), (False, []), (None, [])])
-def test_silence_is_a_dead_sensor_only_while_the_plant_says_running(model, plant_says_running, events):
-    watch = Watch(model)
-    watch.pipeline.set_plant_state(plant_says_running, None)
-    assert watch.play(running(10, speed=0)) == events
-
-
-def test_nothing_is_judged_while_the_plant_says_stopped(model):
-    watch = Watch(model)
-    watch.pipeline.set_plant_state(False, None)
-    assert watch.play(running(60, gain_db=-5)) == []
-    assert watch.pipeline.state == "stopped"
-
-
 def test_velocity_goes_through_the_zones_without_chatter():
     watch = Watch(stream=IN_G, vibration=MachineClass.MEDIUM_RIGID)
     assert watch.play(shaking(60, 2.0), shaking(5, 9.0), shaking(60, 2.0)) == []
@@ -103,8 +89,8 @@ def test_velocity_goes_through_the_zones_without_chatter():
     assert watch.play(shaking(40, 1.0)) == ["vibration cleared critical"]
 
 
-@pytest.mark.parametrize(("limits", "mm_s"), [(VelocityLimits(1, 20), 1.2), (None, 7.5)])
-def test_the_users_limits_or_else_the_most_lenient_apply(limits, mm_s):
+@pytest.mark.parametrize(("limits", "mm_s"), [(VelocityLimits(1, 20), 1.2), (None, 5.0)])
+def test_the_users_limits_or_else_the_default_ones_apply(limits, mm_s):
     watch = Watch(stream=IN_G, vibration=limits)
     assert watch.play(shaking(30, 0.8 * mm_s)) == []
     assert watch.play(shaking(30, mm_s)) == ["vibration raised warning"]
@@ -112,7 +98,7 @@ def test_the_users_limits_or_else_the_most_lenient_apply(limits, mm_s):
 
 def test_a_vibration_alarm_can_end_after_its_unit_is_taken_away():
     first = Watch(stream=IN_G)
-    first.play(shaking(20, 8))
+    first.play(shaking(20, 6))
     assert Watch(saved=first.pipeline.save()).play(shaking(40, 8)) == ["vibration cleared warning"]
 
 

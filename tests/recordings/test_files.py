@@ -12,7 +12,7 @@ import soundfile
 
 from edge_agent.errors import StethosError
 from edge_agent.facts import Facts
-from edge_agent.sources.recordings import find_recordings, open_recording, timeline
+from edge_agent.sources.recordings import Timeline, find_recordings, open_recording
 from edge_agent.sources.recordings.dating import time_in_name
 from tests.support.cli import refusal
 from tests.support.recordings import FORMS, RATE_HZ, START, read, table, vibration
@@ -211,7 +211,7 @@ def test_other_numbers_in_a_name_are_no_time(name):
 
 
 def starts(paths, **facts):
-    played = timeline([str(path) for path in paths], Facts(**facts))
+    played = map(Timeline(Facts(**facts)).add, map(str, paths))
     return [next(iter(list(items))).time_s for _, items in played]
 
 

@@ -64,7 +64,7 @@ def test_json_lines_hold_the_public_keys_and_paths_as_given():
         ("./healthy.wav", "normal"),
         ("faulty <b>.wav", "unknown"),
         ("stopped.wav", "stopped"),
-        ("flat.wav", "unknown"),
+        ("flat.wav", "unjudged"),
     ]
     assert [(each["alarm"], each["recording"]) for each in events] == [
         ("fault", "faulty <b>.wav"),
@@ -122,15 +122,12 @@ def test_the_fft_spectrum_can_be_chosen(tmp_path):
         ("replay healthy.wav --model missing", "no model at missing"),
         ("replay stereo.wav --model pump-7", "stereo.wav: The model needs 1 channel(s)"),
         ("replay slow.wav --model pump-7", "2000 Hz is too low"),
-        ("replay nan.wav --model pump-7", "NaN"),
-        ("replay short.wav --model pump-7", "too short"),
         ("replay healthy.wav --rate -1", "--rate is wrong"),
         ("replay healthy.wav --bearing elements=9", "Write it as elements=9,"),
         ("replay healthy.wav --vibration small", "medium-rigid"),
         ("replay healthy.wav --report learn.wav", "would overwrite"),
         (f"replay healthy.wav --broker 127.0.0.1:{free_port()}", "127.0.0.1"),
         ("learn short.wav --out pump-7", "at least 16"),
-        ("learn learn.wav nan.wav --out pump-7", "nan.wav: channel 1 holds samples that are NaN"),
         ("learn set --out pump-7", "labelled ball"),
         ("learn dcase --out pump-7", "labelled anomaly"),
         ("learn flat.wav --out pump-7", "flat line"),
@@ -217,11 +214,7 @@ def test_learn_refuses_a_folder_of_faults_at_any_depth(tmp_path):
 
 
 def test_a_timeline_cannot_leave_the_calendar():
-    assert "--every" in refusal("replay", "flat.wav", "healthy.wav", "--every", 1e12)
-
-
-def test_nan_is_refused_even_after_a_flat_line(tmp_path):
-    assert "NaN" in refusal("learn", "learn.wav", "flat.wav", "nan.wav", "--out", tmp_path / "model")
+    assert "--every" in json_lines("replay", "flat.wav", "healthy.wav", "--every", 1e12)[-1]["problem"]
 
 
 def test_a_model_can_be_learned_for_data_at_a_lower_rate(tmp_path):

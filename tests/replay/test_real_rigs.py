@@ -20,13 +20,16 @@ def test_ims_is_warned_early_by_name_and_a_subscriber_hears_it(tmp_path):
         subscriber = broker.subscribe("stethos/#")
         lines = json_lines("replay", *rest, "--model", tmp_path / "ims", "--broker", broker.address)
         heard = subscriber.wait_for("stethos/replay/ims/event", state="raised").json
-    warning, critical = (line for line in lines if line.get("alarm") == "fault")
+    warning, *escalations = (line for line in lines if line.get("alarm") == "fault")
+    critical = next(each for each in escalations if each["severity"] == "critical")
     assert heard == warning
     assert (warning["severity"], warning["channel"], warning["diagnosis"]) == ("warning", 1, "outer_race")
     assert warning["evidence"]["line"]["frequency_hz"] == pytest.approx(236.4, abs=1)
     assert warning["evidence"]["bands"][0]["channel"] == 1
     assert 530 <= 300 + rest.index(warning["recording"]) <= 540
-    assert critical["severity"] == "critical"
+    assert {each["state"] for each in escalations} == {"escalated"}
+    assert len(escalations) < 10
+    assert rest.index(escalations[-1]["recording"]) > len(rest) - 144, "it is told again in its last day"
     assert 300 + rest.index(critical["recording"]) < 960
     assert [line["recording"] for line in lines if line.get("label") == "stopped"] == rest[-2:]
 
@@ -62,3 +65,10 @@ def test_speech_beside_the_gear_raises_nothing_and_its_fault_does(tmp_path):
     spoken = protocols.with_speech(split.judge["normal"], tmp_path)
     (raised,) = Stethos("learn", split.fit, split.facts).raised_at(spoken + split.judge["fault"])
     assert raised >= len(spoken)
+
+
+def test_a_fan_far_quieter_than_its_one_learned_speed_is_running_until_it_stops():
+    monitor = Stethos("learn", protocols.files("fan/normal/high/*")[:150], protocols.fan().facts)
+    events, labels = monitor.replay(protocols.files("fan/imbalance/low/*"))
+    assert (len(events), set(labels)) == (1, {"unknown"})
+    assert monitor.replay(protocols.files("fan/stopped/*")) == ([], ["stopped"] * 100)

@@ -1,5 +1,4 @@
 import io
-import math
 import os
 import shutil
 import threading
@@ -12,7 +11,7 @@ import soundfile
 from edge_agent.facts import NOT_TOLD
 from edge_agent.signal import Block, Gap, Trouble
 from edge_agent.sources.live import folder, turns
-from edge_agent.sources.live.file_dates import FileDates
+from edge_agent.sources.live.file_dates import FileDates, Saved
 from edge_agent.sources.live.items import FileRead, Finished
 from edge_agent.sources.live.settings import FilesSource, FolderSource
 from tests.support.broker import wait_for
@@ -194,10 +193,38 @@ def test_neither_a_wrong_date_nor_hasty_copies_shift_the_files_that_follow():
     dates = FileDates(every_s=600)
 
     def place(stated_s, saved_s):
-        return dates.place(stated_s, 1.0, saved_s, math.inf, 0)
+        return dates.place(stated_s, 1.0, Saved(saved_s), now_s=10_000)
 
-    assert [place(stated_s, 0) for stated_s in (5000, 9e9, 6200, 6200)] == [5000, 9e9, 6200, 6800]
+    assert [place(stated_s, 0) for stated_s in (5000, 9e9, 6200, 6200)] == [5000, 9999, 6200, 6800]
     assert [place(None, saved_s) for saved_s in (8001, 8002, 8003, 8601)] == [8000, 8600, 9200, 8600]
+
+
+def test_a_second_batch_of_undated_files_follows_the_first_and_ends_now():
+    dates, starts_s = FileDates(every_s=600), []
+    for now_s in (50_000, 50_030):
+        starts_s += [dates.place(None, 1.0, Saved(now_s, now_s, left), now_s) for left in range(9, -1, -1)]
+    assert starts_s == sorted(set(starts_s))
+    assert (starts_s[0], starts_s[9], starts_s[-1]) == (49_999 - 9 * 600, 49_999, pytest.approx(50_029))
+
+
+def overwrite(path, until, content):
+    while not until():
+        path.write_bytes(content())
+        time.sleep(0.01)
+
+
+def test_a_file_that_is_overwritten_without_rest_is_read_and_leaves_one_key(watch, tmp_path):
+    received = watch()
+    overwrite(tmp_path / "latest.wav", lambda: len(received.of(FileRead)) >= 5, sound)
+    assert {len(block.samples) for block in received.of(Block)} == {800}
+    assert len({each.key for each in received.of(FileRead)[:5]}) == 1
+
+
+def test_a_file_that_is_overwritten_and_never_whole_is_trouble(watch, tmp_path):
+    received = watch()
+    overwrite(tmp_path / "latest.wav", lambda: received.of(Trouble), lambda: sound()[:900])
+    assert "latest.wav" in received.wait_for_trouble()
+    assert not received.of(Block)
 
 
 def test_playback_passes_over_a_bad_file_and_reports_it_once(bench, tmp_path):

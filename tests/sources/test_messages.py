@@ -1,5 +1,6 @@
 import json
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -59,7 +60,7 @@ def test_each_burst_ends_in_a_gap(bench):
     received = bench.attach(MQTT, rate=100, every=600)
     send(bench, [1] * 100, [2] * 100)
     assert [type(item) for item in received] == [Block, Gap, Block, Gap]
-    assert received[2].time_s >= received[0].time_s + 1
+    assert received[2].time_s + 1 <= time.time(), "bursts that come in a rush do not run into the future"
 
 
 @pytest.mark.parametrize(
@@ -68,13 +69,66 @@ def test_each_burst_ends_in_a_gap(bench):
 )
 def test_times_reveal_lost_and_repeated_messages(bench, stamp):
     received = bench.attach(MQTT, rate=100)
-    send(bench, *({"samples": [start_s] * 50, "time": stamp(start_s)} for start_s in (0, 0.5, 0.5, 2)))
+    send(
+        bench, *({"samples": [start_s] * 50, "time": stamp(start_s)} for start_s in (0, 0.5, 0.5, 2, 2.5, 3))
+    )
     assert [item.samples[0, 0] if isinstance(item, Block) else item for item in received] == [
         0,
         0.5,
         Gap(100),
         2,
+        2.5,
+        3,
     ]
+
+
+def timed(number, time_s=None):
+    return {"samples": [number] * 100, "time": NOW_S + (number if time_s is None else time_s)}
+
+
+def passed_on(received):
+    return [int(item.samples[0, 0]) if isinstance(item, Block) else item for item in received]
+
+
+@pytest.mark.parametrize(
+    "order", [[0, 1, 2, 0, 3, 4, 5], [0, 2, 1, 3, 4, 5], [0, 1, 2, 3, 1, 2, 3, 4, 5], [0, 1, 3, 3, 2, 4, 5]]
+)
+def test_late_duplicates_are_ignored_and_swapped_messages_put_in_order(bench, order):
+    received = bench.attach(MQTT, rate=100)
+    send(bench, *map(timed, order))
+    assert passed_on(received) == list(range(6))
+
+
+def test_a_late_duplicate_of_raw_samples_is_ignored_too(bench):
+    received = bench.attach(MQTT | {"format": "float32"}, rate=100)
+    send(bench, *(np.full(100, number, "<f4").tobytes() for number in (0, 1, 2, 1, 3)))
+    assert passed_on(received) == [0, 1, 2, 3]
+
+
+def test_a_batch_may_be_stamped_with_the_time_at_which_it_is_sent(bench):
+    received = bench.attach(MQTT, rate=100)
+    send(bench, *(timed(number, number // 4 * 4 + number % 4 / 1000) for number in range(12)))
+    assert passed_on(received) == list(range(12))
+
+
+@pytest.mark.parametrize("step_s", [86_400, -86_400])
+def test_a_step_of_the_sensors_clock_is_a_gap_and_no_loss(bench, step_s):
+    received = bench.attach(MQTT, rate=100)
+    send(bench, *(timed(number, number + step_s * (number > 1)) for number in range(5)))
+    assert passed_on(received) == [0, 1, Gap(), 2, 3, 4]
+
+
+def test_one_message_sent_for_ever_is_trouble(bench):
+    received = bench.attach(MQTT, rate=100, every=600)
+    send(bench, *[timed(0)] * 4)
+    assert "same message" in received.wait_for_trouble()
+
+
+@pytest.mark.parametrize("rows", [None, True], ids=["no model", "its model"])
+def test_a_slow_sensor_sends_the_rows_of_a_trend(bench, rows):
+    received = bench.attach(MQTT, rate=0.1, rows=rows)
+    send(bench, {"velocity": 2.5}, {"velocity": 2.75})
+    assert (received.stream.rate_hz, received.samples.tolist()) == (None, [[2.5], [2.75]])
 
 
 def test_times_in_whole_seconds_do_not_break_up_short_blocks(bench):

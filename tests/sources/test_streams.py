@@ -11,7 +11,8 @@ import pytest
 
 from edge_agent.facts import Facts
 from edge_agent.signal import Block, Channel, Gap, Trouble
-from edge_agent.sources.live.settings import SourceSettings, silence_limit_s
+from edge_agent.sources.live.datagrams import DatagramOrder
+from edge_agent.sources.live.settings import SourceSettings, UdpSource, silence_limit_s
 from tests.support.broker import free_port, wait_for
 from tests.support.sources import is_alive
 
@@ -88,6 +89,19 @@ def test_udp_listens_on_loopback_alone_and_a_lost_datagram_is_a_gap(bench, udp):
     assert received.wait_for_samples(3).ravel().tolist() == [0.5, 0.5, 1.5]
     wait_for(lambda: received[-1] == Gap())  # the quiet after a burst ends it
     assert Gap(2) in received
+
+
+@pytest.mark.parametrize("binary", [False, True])
+def test_numbered_datagrams_are_put_in_order_across_the_counters_wrap(binary):
+    def datagram(number):
+        counts = [(250 + 2 * number + each) % 256 for each in range(2)]
+        return b"".join(bytes([count, 0, 0]) if binary else b"%d,0.5\n" % count for count in counts)
+
+    settings = {"format": "int16", "packet_samples": 1} if binary else {}
+    order = DatagramOrder(UdpSource(port=1, counter_bits=8, **settings), 3 if binary else None)
+    came = [0, 1, 3, 2, 4, 1, 5, 7, 8, 9, 10]
+    passed = [each for number in came for each in order.sort([datagram(number)], may_wait=True)]
+    assert passed == [datagram(number) for number in sorted(set(came))]
 
 
 def test_the_last_packet_of_a_burst_stays_in_its_burst(bench):

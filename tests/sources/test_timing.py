@@ -43,6 +43,14 @@ def test_jitter_and_a_drifting_clock_are_no_loss_and_no_wrong_rate(true_hz, samp
     assert first_complaint(arrivals_s, samples) is None
 
 
+@given(st.sampled_from([2, 3, 4, 6]), st.sampled_from([100, 1000]), st.integers(0, 99))
+def test_a_gateway_that_sends_in_batches_loses_nothing_and_has_the_right_rate(batch_s, samples, seed):
+    flushes_s = np.arange(0, 120, batch_s).repeat(batch_s * RATE_HZ // samples)
+    arrivals_s = np.sort(flushes_s + np.random.default_rng(seed).uniform(0, 0.005, len(flushes_s)))
+    assert admit(arrivals_s, samples) == list(range(len(arrivals_s)))
+    assert first_complaint(arrivals_s, samples) is None
+
+
 def test_a_short_delay_that_catches_up_loses_nothing():
     arrivals_s = np.arange(100) / 10
     arrivals_s[20:45] = 4.5
@@ -55,6 +63,11 @@ def test_a_busy_agent_that_catches_up_slowly_loses_nothing():
     assert admit(arrivals_s) == list(range(100))
 
 
+def test_a_queue_that_grows_for_seconds_and_then_drains_loses_nothing():
+    sent_s = np.arange(200) / 10
+    assert admit(sent_s + np.interp(sent_s, [2, 3, 9], [0, 3, 0])) == list(range(200))
+
+
 def test_long_blocks_may_come_half_a_block_late_but_a_missing_one_is_a_gap():
     arrivals_s = np.arange(30) + np.resize([0, 0.5, 0.6, 0.4], 30)
     assert admit(arrivals_s, RATE_HZ) == list(range(30))
@@ -63,9 +76,7 @@ def test_long_blocks_may_come_half_a_block_late_but_a_missing_one_is_a_gap():
 
 def test_a_pause_that_never_catches_up_is_a_gap_of_the_right_length():
     passed = admit([*np.arange(20) / 10, *(3 + np.arange(20, 60) / 10)])
-    gap, resumed = passed[20:22]
-    assert passed == [*range(20), gap, *range(resumed, 60)]
-    assert gap.lost_samples == 3 * RATE_HZ + (resumed - 20) * 100
+    assert passed == [*range(20), Gap(3 * RATE_HZ), *range(20, 60)]
 
 
 def test_stale_backlog_after_a_long_pause_is_dropped_and_counted():

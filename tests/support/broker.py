@@ -5,8 +5,10 @@ import os
 import signal
 import socket
 import subprocess
+import sys
 import threading
 import time
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +18,28 @@ from tests.support.cli import program
 
 HOST = "127.0.0.1"
 PATIENCE_S = 60
+# It writes MQTT's packets itself, as a client library could not keep up.
+FLOODER = r"""
+import socket, struct, sys, time
+host, port, topic = sys.argv[1:]
+link = socket.create_connection((host, int(port)))
+link.sendall(b"\x10\x0c\0\4MQTT\4\2\0\0\0\0")
+link.recv(4)
+header = struct.pack(">BBH", 0x30, len(topic) + 6, len(topic)) + topic.encode()
+while True:
+    link.sendall(b"".join(header + struct.pack("<f", sample) for sample in range(800)))
+    time.sleep(0.05)
+"""
+
+
+@contextmanager
+def flood(broker, topic):
+    """Meanwhile, another process sends 16,000 messages of one float32 sample each second."""
+    with subprocess.Popen([sys.executable, "-c", FLOODER, HOST, str(broker.open_port), topic]) as flooder:
+        try:
+            yield
+        finally:
+            flooder.kill()
 
 
 def free_port():

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from edge_agent.facts import NOT_TOLD
+from edge_agent.dsp.bearing import defect_frequencies_hz
+from edge_agent.facts import NOT_TOLD, Bearing, Facts
 from edge_agent.model.baseline import fit_baseline
 from edge_agent.model.collector import FeatureCollector
 from edge_agent.model.learning import baseline_model
@@ -12,6 +13,9 @@ from edge_agent.signal import Block, Channel, Gap, Stream
 
 RATE_HZ = 4000
 MONO = Stream(RATE_HZ, (Channel(1),))
+IN_G = Stream(RATE_HZ, (Channel(1, unit="g"),))
+BEARING = Facts(rpm=1500, bearing=Bearing(9, 7.94, 39.04))
+OUTER_RACE_HZ, INNER_RACE_HZ, *_ = defect_frequencies_hz(BEARING.bearing, BEARING.rpm).values()
 
 
 def running(seconds, *, speed=1.0, gain_db=0.0, seed=0, rate_hz=RATE_HZ):
@@ -23,6 +27,21 @@ def running(seconds, *, speed=1.0, gain_db=0.0, seed=0, rate_hz=RATE_HZ):
     noise, floor = np.random.default_rng(seed).normal(size=(2, count))
     signal = 0.02 * speeds**2 * (tones + noise) * 10 ** (gains_db / 20) + 0.0005 * floor
     return signal.astype(np.float32)[:, None]
+
+
+def at_rest(seconds, seed=0):
+    return running(seconds, speed=0, seed=seed)
+
+
+def tone(seconds, frequency_hz, amplitude):
+    turns = 2 * np.pi * frequency_hz * np.arange(round(seconds * RATE_HZ)) / RATE_HZ
+    return (amplitude * np.sin(turns)).astype(np.float32)[:, None]
+
+
+def shaking(seconds, mm_s, frequency_hz=24.7, seed=0):
+    """One tone of this velocity, in g, over a sensor's noise."""
+    peak_g = mm_s * 2**0.5 * 2 * np.pi * frequency_hz / 9807
+    return tone(seconds, frequency_hz, peak_g) + at_rest(seconds, seed)
 
 
 def strikes(seconds, every_hz, *, strength=0.3, rate_hz=RATE_HZ):

@@ -48,7 +48,7 @@ class Bench:
         self.topics = {}
         self.hub = SourceHub(subscribe=self._subscribe, is_read=lambda *key: key in self.keys)
 
-    def attach(self, source, *, machine="pump", remembered=None, rows=False, **facts):
+    def attach(self, source, *, machine="pump", remembered=None, rows=None, **facts):
         received = Received()
 
         def deliver(item):

@@ -31,7 +31,7 @@ def test_copies_count_once_and_scraps_are_reported(tmp_path):
     assert examples.healthy.window_count == 80
     repeated, short = examples.notes
     assert "1 recording(s) that repeat" in repeated
-    assert "too short" in short
+    assert "fill no window" in short
 
 
 def test_the_test_split_and_its_copies_are_not_trained_on(tmp_path):

@@ -11,6 +11,7 @@ from playwright.sync_api import expect, sync_playwright
 from tests.support.agent import RATE_HZ, RunningAgent, hum, write_wav
 from tests.support.broker import free_port, wait_for
 from tests.support.cli import program
+from tests.support.machine import at_rest
 from tests.support.web import Site, page_url
 
 OFFLINE = [
@@ -130,6 +131,21 @@ def test_nothing_stays_green_when_the_agent_freezes_or_dies(tmp_path, model, vis
         expect_all("unknown")
 
 
+def test_an_escalation_that_comes_while_a_note_is_typed_is_not_acknowledged(start, visit):
+    site = start()
+    site.raise_fault()
+    page = visit(f"{site.url}#machine=pump")
+    alarm = page.get_by_role("group", name="fault alarm")
+    alarm.get_by_label("Note").first.fill("only a warning")
+    site.record(loudness=6)
+    expect(alarm).to_contain_text("critical")
+    alarm.get_by_role("button", name="Acknowledge").click()
+    expect(alarm.get_by_role("alert")).to_contain_text("has news since")
+    assert site.alarm().phase == "unacknowledged"
+    alarm.get_by_role("button", name="Acknowledge").click()
+    wait_for(lambda: site.alarm().phase == "acknowledged")
+
+
 def test_a_history_that_cannot_be_read_does_not_hide_the_alarms(start, visit):
     site = start()
     site.raise_fault()
@@ -137,18 +153,19 @@ def test_a_history_that_cannot_be_read_does_not_hide_the_alarms(start, visit):
     with closing(sqlite3.connect(site.folder / "state/history.db")) as database:
         database.execute("DROP TABLE points")
     page = visit(f"{site.url}#machine=pump")
-    expect(page.get_by_text("The state folder cannot be read")).to_be_visible()
+    expect(page.get_by_text("What could be read of it is kept")).to_be_visible()
     expect(page.get_by_role("button", name="Acknowledge")).to_be_visible()
 
 
 def test_a_dead_sensor_and_a_stopped_machine_do_not_look_healthy(start, model, visit):
     site = start({"idle": {"model": model}, "dead": {"model": model}})
     site.record("idle")
-    site.record("idle", loudness=0.01)
+    write_wav(site.folder / "in/idle/rest.wav", at_rest(40))
     site.record("dead")
     site.record("dead", loudness=0)
     page = visit(site.url)
     expect(page.locator("a.row .badge")).to_have_text(["sensor", "stopped"])
+    expect(page.locator("a.row").last).to_contain_text("Unconfirmed stop")
     expect(page.locator("a.row .score").first).to_have_text("–")
     expect(page.locator("[data-state=normal]")).to_have_count(0)
     page.get_by_role("link", name="dead").click()
@@ -179,7 +196,7 @@ def test_on_a_phone_with_a_token_one_can_shelve_and_learn_and_go_back(start, tmp
     expect(page.locator(".headline .badge")).to_have_text("learning")
     wait_for_refreshes(page)
     site.record(name, seconds=60)
-    expect(baseline).to_contain_text("Learning: 50%")
+    expect(baseline).to_contain_text("50%, 1 min of running to go")
     site.record(name, seconds=70)
     expect(baseline).to_contain_text("learned live")
     assert page.evaluate("document.documentElement.scrollWidth") == 360

@@ -104,7 +104,7 @@ def test_metrics_carry_the_machine_and_omit_what_is_not_known(start, model):
 
 def test_exports_hold_the_history_and_keep_notes_from_becoming_formulas(start):
     site = start()
-    site.record()
+    site.record(seconds=80)
     site.raise_fault()
     notes = ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", 'ölig, "laut"\n=1;=2']
     for note in notes:

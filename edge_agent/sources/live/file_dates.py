@@ -4,8 +4,17 @@ Unlike a replay's timeline, this one may step back, so that one wrong date does 
 """
 
 import math
+from typing import NamedTuple
 
 COPIED_WITHIN_S = 5.0
+
+
+class Saved(NamedTuple):
+    """When a file was saved, and the first of the `files_left` that wait behind it."""
+
+    this_s: float
+    next_s: float = math.inf
+    files_left: int = 0
 
 
 class FileDates:
@@ -14,23 +23,25 @@ class FileDates:
     def __init__(self, every_s: float | None) -> None:
         self._every_s = every_s or 0.0
         self._last_stated_s: float | None = None
-        self._last_saved_s = -math.inf
-        self._last_start_s = self._last_step_s = 0.0
+        self._last_saved_s = self._last_start_s = -math.inf
+        self._last_step_s, self._closeness = 0.0, 1.0
 
-    def place(
-        self, stated_s: float | None, duration_s: float, saved_s: float, next_saved_s: float, files_left: int
-    ) -> float:
-        """The start of a file that `files_left` others are waiting behind."""
+    def place(self, stated_s: float | None, duration_s: float, saved: Saved, now_s: float) -> float:
+        """The start of a file. None ends in the future."""
         step_s = max(self._every_s, duration_s)
         if stated_s and stated_s != self._last_stated_s:
-            start_s = stated_s
-        elif stated_s or _were_copied(self._last_saved_s, saved_s, self._last_step_s):
-            start_s = self._last_start_s + self._last_step_s
+            start_s, self._closeness = stated_s, 1.0
+        elif stated_s or _were_copied(self._last_saved_s, saved.this_s, self._last_step_s):
+            start_s = self._last_start_s + self._closeness * self._last_step_s
         else:
-            start_s = saved_s - duration_s
-            if _were_copied(saved_s, next_saved_s, step_s):
-                start_s -= files_left * step_s  # so that the last of them does not lie in the future
-        self._last_stated_s, self._last_saved_s = stated_s, -math.inf if stated_s else saved_s
+            start_s, self._closeness = saved.this_s - duration_s, 1.0
+            if _were_copied(saved.this_s, saved.next_s, step_s):
+                # The batch ends now. If that would reach back into the last one, its files lie closer.
+                room_s = max(start_s - self._last_start_s, 0.0)
+                self._closeness = min(room_s / (saved.files_left + 1) / step_s, 1.0)
+                start_s -= saved.files_left * self._closeness * step_s
+        start_s = min(start_s, now_s - duration_s)
+        self._last_stated_s, self._last_saved_s = stated_s, -math.inf if stated_s else saved.this_s
         self._last_start_s, self._last_step_s = start_s, step_s
         return start_s
 

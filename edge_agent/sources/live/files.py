@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import replace
 
+from edge_agent.clock import CLOCK
 from edge_agent.errors import StethosError
 from edge_agent.signal import Block, Gap
 from edge_agent.sources.live.items import Finished, Listener
@@ -14,10 +15,8 @@ from edge_agent.sources.live.settings import FilesSource
 from edge_agent.sources.live.turns import Turns
 from edge_agent.sources.live.worker import as_trouble
 from edge_agent.sources.recordings import find_recordings
-from edge_agent.sources.recordings.timelines import Clock
 
 PIECE_S = 0.1
-ROW_S = 1.0
 
 
 class Player:
@@ -34,7 +33,7 @@ class Player:
         self._reported: set[str] = set()
 
     def run(self, stop: threading.Event) -> None:
-        self._began_s = self._end_s = max(time.time(), self._end_s)
+        self._began_s = self._end_s = max(CLOCK.now_s() - CLOCK.stepped_s, self._end_s)
         self._began_monotonic_s = time.monotonic()
         self._one_pass(stop)
         while self._settings.loop and not stop.is_set():
@@ -43,7 +42,8 @@ class Player:
 
     def _one_pass(self, stop: threading.Event) -> None:
         """A bad file is reported once and passed over. With no good one, the source itself has failed."""
-        clock, self._shift_s = Clock(self._listener.every_s), None
+        self._listener.deliver(Gap(rewinds=True))
+        timeline, self._shift_s = self._listener.timeline(), None
         failure: Exception = StethosError(
             f"{self._settings.paths[0]} holds no samples", "Point `path` at recordings"
         )
@@ -52,8 +52,7 @@ class Player:
                 if stop.is_set():
                     return
                 try:
-                    recording = self._listener.open(path)
-                    self._play(clock.follow(recording.read(clock.place(recording.started_s))), stop)
+                    self._play(timeline.add(path)[1], stop)
                 except (StethosError, OSError) as error:
                     failure = error
                     self._report(path, error)
@@ -68,11 +67,11 @@ class Player:
             if self._shift_s is None:
                 self._shift_s = self._end_s - item.time_s
             for piece in self._pieces(item, item.time_s + self._shift_s):
-                self._end_s = piece.time_s + duration_s(piece)
+                self._end_s = piece.time_s + piece.duration_s
                 due_s = self._began_monotonic_s + (self._end_s - self._began_s) / self._speed
                 if stop.wait(due_s - time.monotonic()):
                     return
-                self._listener.deliver(piece)
+                self._listener.deliver(replace(piece, time_s=piece.time_s + CLOCK.stepped_s))
 
     def _report(self, path: str, error: Exception) -> None:
         self._listener.deliver(Gap())
@@ -81,11 +80,7 @@ class Player:
             self._listener.deliver(as_trouble(f"Reading {path}", error))
 
     def _pieces(self, block: Block, time_s: float) -> Iterator[Block]:
-        rate_hz = block.stream.rate_hz or 1 / ROW_S
-        step = max(1, round(min(PIECE_S * self._speed * rate_hz, len(block.samples))))
+        step = max(1, round(min(PIECE_S * self._speed / block.step_s, len(block.samples))))
         for start in range(0, len(block.samples), step):
-            yield replace(block, samples=block.samples[start : start + step], time_s=time_s + start / rate_hz)
-
-
-def duration_s(block: Block) -> float:
-    return len(block.samples) / (block.stream.rate_hz or 1 / ROW_S)
+            samples = block.samples[start : start + step]
+            yield replace(block, samples=samples, time_s=time_s + start * block.step_s)

@@ -9,27 +9,29 @@ import os
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from natsort import natsort_keygen, ns
 
+from edge_agent.clock import CLOCK
 from edge_agent.errors import StethosError
-from edge_agent.signal import Block
-from edge_agent.sources.live.file_dates import FileDates
-from edge_agent.sources.live.files import duration_s
+from edge_agent.signal import Block, Gap
+from edge_agent.sources.live.file_dates import FileDates, Saved
 from edge_agent.sources.live.items import FileRead, Listener
+from edge_agent.sources.live.scanner import Scanner
 from edge_agent.sources.live.turns import Turns
 from edge_agent.sources.live.unfinished import why_unfinished
 from edge_agent.sources.live.worker import as_trouble
-from edge_agent.sources.recordings import Recording, is_stray
+from edge_agent.sources.recordings import Recording
 
 POLL_S = 1.0
 SETTLE_S = 1.9
 PATIENCE_S = 8.0
 SWEEP_S = 60.0
 LATEST_FILES = 32
+LARGEST_OVERWRITTEN_BYTES = 32_000_000
 UNFINISHED_REPAIR = "Let the logger finish it, or remove it"
 
 _natural = natsort_keygen(key=os.path.splitext, alg=ns.IGNORECASE)
@@ -41,54 +43,16 @@ class Version(NamedTuple):
 
     @property
     def saved_s(self) -> float:
-        return min(self.modified_ns / 1e9, time.time())
+        return min(self.modified_ns / 1e9, CLOCK.now_s())
 
 
 @dataclass(slots=True)
-class _Listing:
-    modified_ns: int = -1
-    changed_s: float = 0.0
-    inodes: dict[str, int] = field(default_factory=dict)
-    folders: dict[str, "_Listing"] = field(default_factory=dict)
+class _Overwriting:
+    """A file that is written anew before it has settled."""
 
-
-class Scanner:
-    """Names the files that may have changed since the last look."""
-
-    def __init__(self, root: str) -> None:
-        self._root = root
-        self._top = _Listing()
-
-    def look(self, now_s: float, *, everything: bool) -> list[str]:
-        return list(self._look(self._root, self._top, now_s, everything))
-
-    def _look(self, folder: str, listing: _Listing, now_s: float, everything: bool) -> Iterator[str]:
-        modified_ns = os.stat(folder).st_mtime_ns  # noqa: PTH116
-        if modified_ns != listing.modified_ns:
-            listing.modified_ns, listing.changed_s = modified_ns, now_s
-        # Some file systems keep times to two seconds, and would hide a second change.
-        if everything or now_s - listing.changed_s < 2.5:
-            yield from self._list(folder, listing, everything)
-        for path, inner in listing.folders.items():
-            try:
-                yield from self._look(path, inner, now_s, everything)
-            except OSError:
-                yield path  # if it is still there, it will be reported like a file that cannot be read
-
-    def _list(self, folder: str, listing: _Listing, everything: bool) -> Iterator[str]:
-        inodes, folders = {}, {}
-        with os.scandir(folder) as entries:
-            for entry in entries:
-                known = listing.inodes.get(entry.name)
-                if known is None and is_stray(entry.name):
-                    continue
-                if entry.is_dir(follow_symlinks=False):
-                    folders[entry.path] = listing.folders.get(entry.path) or _Listing()
-                elif entry.is_file():
-                    inodes[entry.name] = entry.inode()
-                    if everything or known != entry.inode():
-                        yield entry.path
-        listing.inodes, listing.folders = inodes, folders
+    since_s: float
+    changed_s: float
+    read_s: float
 
 
 class FolderWatcher:
@@ -102,6 +66,7 @@ class FolderWatcher:
         self._read: dict[str, Version] = {}
         self._waiting: dict[str, tuple[Version, float]] = {}
         self._reported: set[tuple[str, Version]] = set()
+        self._overwritten: dict[str, _Overwriting] = {}
         self._latest: deque[str] = deque(maxlen=LATEST_FILES)
 
     def run(self, stop: threading.Event) -> None:
@@ -118,6 +83,7 @@ class FolderWatcher:
                     if stop.is_set():
                         return
                     self._take(queue.popleft(), now_s, behind=queue)
+            self._take_overwritten(now_s)
             stop.wait(POLL_S)
 
     def _survey(self, now_s: float, *, sweep: bool) -> None:
@@ -139,7 +105,12 @@ class FolderWatcher:
                 continue
             if waiting and waiting[0] == version:
                 self._waiting[path] = waiting
-            elif self._is_read(self._key(path, version)):
+                continue
+            if path in self._overwritten:
+                self._overwritten[path].changed_s = now_s
+            elif waiting and version.size <= min(waiting[0].size, LARGEST_OVERWRITTEN_BYTES):
+                self._overwritten[path] = _Overwriting(now_s, now_s, now_s)
+            if self._is_read(self._key(path, version)):
                 self._mark_read(path, version)
             elif sweep or (path, version) not in self._reported:
                 self._waiting[path] = version, now_s
@@ -156,7 +127,8 @@ class FolderWatcher:
                 self._report(path, version, error)
             return
         next_saved_s = self._waiting[behind[0]][0].saved_s if behind else math.inf
-        start_s = self._dates.place(recording.started_s, length_s, version.saved_s, next_saved_s, len(behind))
+        saved = Saved(version.saved_s, next_saved_s, len(behind))
+        start_s = self._dates.place(recording.started_s, length_s, saved, CLOCK.now_s())
         for item in recording.read(start_s):
             self._listener.deliver(item)
             if not self._listener.attached:
@@ -165,13 +137,47 @@ class FolderWatcher:
         del self._waiting[path]
         self._mark_read(path, version)
 
-    def _prove(self, path: str) -> tuple[Recording, float]:
+    def _take_overwritten(self, now_s: float) -> None:
+        """Such a file would never settle, so it is read whenever it is found whole."""
+        for path, overwriting in list(self._overwritten.items()):
+            if now_s - overwriting.changed_s > PATIENCE_S:
+                del self._overwritten[path]
+            elif path in self._waiting and now_s - overwriting.since_s >= SETTLE_S:
+                try:
+                    self._take_at_once(path)
+                except Exception as error:
+                    if now_s - overwriting.read_s < PATIENCE_S:
+                        continue
+                    self._listener.deliver(as_trouble(f"Reading {path}", error))
+                overwriting.read_s = now_s
+
+    def _take_at_once(self, path: str) -> None:
+        version = _version(path)
+        items: list[Block | Gap] = []
+        recording, length_s = self._prove(path, keep=items.append)
+        if version is None or _version(path) != version:
+            raise StethosError(f"{path} is overwritten faster than it can be read", "Save under new names")
+        start_s = self._dates.place(recording.started_s, length_s, Saved(version.saved_s), CLOCK.now_s())
+        for item in items:
+            self._listener.deliver(
+                replace(item, time_s=start_s + item.time_s) if isinstance(item, Block) else item
+            )
+        # One key for all its versions, or the record of scored files would grow by the second.
+        self._listener.deliver(FileRead(self._key(path, Version(0, 0))))
+        del self._waiting[path]
+        self._mark_read(path, version)
+
+    def _prove(
+        self, path: str, keep: Callable[[Block | Gap], None] = lambda item: None
+    ) -> tuple[Recording, float]:
         """The file and its length. It is read to its end, so that a broken one is not scored in part."""
         if reason := why_unfinished(path):
             raise StethosError(f"{path} {reason}", UNFINISHED_REPAIR)
         recording = self._listener.open(path)
-        ends_s = (item.time_s + duration_s(item) for item in recording.read(0.0) if isinstance(item, Block))
-        length_s = max(ends_s)
+        length_s = 0.0
+        for item in recording.read(0.0):
+            keep(item)
+            length_s = item.time_s + item.duration_s if isinstance(item, Block) else length_s
         if recording.layout.get("length", "").startswith("cut short"):
             raise StethosError(f"{path} is cut short", UNFINISHED_REPAIR)
         return recording, length_s

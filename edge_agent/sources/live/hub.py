@@ -66,7 +66,7 @@ class SourceHub:
         deliver: Deliver,
         *,
         remembered: Facts = NOT_TOLD,
-        rows: bool = False,
+        rows: bool | None = None,
     ) -> None:
         """Start delivering, on any thread. For a live source, `deliver` must not block."""
         self.detach(machine)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from edge_agent.facts import Facts
 from edge_agent.signal import Block, Gap, Trouble
-from edge_agent.sources.recordings import Recording, open_recording
+from edge_agent.sources.recordings import Recording, Timeline, open_recording
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,12 +26,12 @@ Deliver = Callable[[Item], None]
 
 @dataclass(slots=True)
 class Listener:
-    """One machine's end of a source. The `remembered` facts are its model's; `rows` means a table model."""
+    """One machine's end of a source. The `remembered` facts are its model's; `rows` is None without one."""
 
     receive: Deliver
     facts: Facts
     remembered: Facts
-    rows: bool
+    rows: bool | None
     attached: bool = True
 
     @property
@@ -40,6 +40,9 @@ class Listener:
 
     def open(self, path: str) -> Recording:
         return open_recording(path, self.facts, remembered=self.remembered, rows=self.rows)
+
+    def timeline(self) -> Timeline:
+        return Timeline(self.facts, remembered=self.remembered, rows=self.rows)
 
     def deliver(self, item: Item) -> None:
         if self.attached:

@@ -2,6 +2,9 @@
 
 import contextlib
 import math
+import time
+from collections import deque
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
@@ -10,14 +13,20 @@ import numpy as np
 
 from edge_agent.errors import StethosError
 from edge_agent.facts import MAX_RATE_HZ
-from edge_agent.signal import Floats, Gap, Trouble
+from edge_agent.signal import Floats, Gap, Trouble, is_trend
+from edge_agent.sources.live.ordering import Numbered, Reorderer, Skipped
 from edge_agent.sources.live.settings import MAX_CHANNELS, MqttSource
 from edge_agent.sources.live.tap import Layout, Outlet, numbered
+from edge_agent.sources.live.timing import STALE_S
 from edge_agent.sources.live.wire import SampleFormat
 
 MAX_MESSAGE_BYTES = 8 << 20
 MAX_ROW_VALUES = 4096
 LEAST_JUMP_S = 0.02
+WAITING_S, MOST_WAITING_MESSAGES = 1.0, 50
+REMEMBERED_MESSAGES = 32
+# Smaller messages can be equal by chance.
+TELLING_BYTES = 256
 
 
 class Message(NamedTuple):
@@ -31,9 +40,11 @@ class Subscriber:
         self._settings = settings
         self._outlet = outlet
         self._raw = SampleFormat(settings.format, settings.channels, settings.byte_order)
-        self._last: tuple[float, int] | None = None
-        self._last_was_good = False
-        self._last_checksum = 0
+        self._reorderer: Reorderer[Message] = Reorderer(bunching=STALE_S)
+        self._last_was_good = self._has_fractions = False
+        self._last_length_s = self._in_order_s = 0.0
+        self._checksums: deque[int] = deque(maxlen=REMEMBERED_MESSAGES)
+        self._duplicates = self._last_checksum = 0
 
     def receive(self, payload: bytes, retained: bool) -> None:
         # A retained message may be months old, and would make a dead sensor look alive.
@@ -46,14 +57,32 @@ class Subscriber:
             self._reject(error)
             return
         self._last_was_good = True
-        if message.time_s is not None:
-            checksum = hash(payload)
-            if checksum == self._last_checksum:  # QoS 1 may deliver a message twice
-                return
-            self._last_checksum = checksum
-            self._check_time(message.time_s, message)
-        self._outlet.feed(message.layout, message.values)
-        self._outlet.idle(math.inf)  # for a machine that expects bursts, each message is one
+        if self._is_duplicate(payload, message):
+            return
+        for each in self._in_order(message):
+            if isinstance(each, Gap):
+                self._outlet.gap(each)
+            else:
+                self._outlet.feed(each.layout, each.values)
+                self._outlet.idle(math.inf)  # for a machine that expects bursts, each message is one
+
+    def _is_duplicate(self, payload: bytes, message: Message) -> bool:
+        """QoS 1 may deliver a message twice. Endless repeats are left for the monitor to find."""
+        checksum, timed = hash(payload), message.time_s is not None
+        if len(payload) >= TELLING_BYTES:
+            known = checksum in self._checksums
+        else:
+            known = timed and checksum == self._last_checksum
+        self._duplicates = self._duplicates + 1 if known else 0
+        if not known:
+            self._checksums.append(checksum)
+        elif timed and self._duplicates > 2 and checksum == self._last_checksum:
+            cause = (
+                f"The same message keeps coming on {self._settings.topic}. Check the sensor and its gateway."
+            )
+            self._outlet.trouble(Trouble(cause))
+        self._last_checksum = checksum
+        return known and (timed or (self._duplicates == 1 and not self._outlet.interval_s))
 
     def _reject(self, error: StethosError) -> None:
         """One bad message within a stream is only a gap."""
@@ -64,28 +93,45 @@ class Subscriber:
             self._outlet.trouble(Trouble(str(StethosError(cause, error.repair))))
         self._last_was_good = False
 
-    def _check_time(self, time_s: float, message: Message) -> None:
+    def _in_order(self, message: Message) -> Iterator[Message | Gap]:
         """The sensor's clock may be wrong, so it only shows whether a block follows on from the last."""
-        last, self._last = self._last, (time_s, len(message.values))
         listener = self._outlet.taps[0].listener
         rate_hz = message.layout.rate_hz or listener.facts.rate or listener.remembered.rate
-        if last is None or not rate_hz or listener.rows or self._outlet.interval_s:
+        if (
+            message.time_s is None
+            or not rate_hz
+            or is_trend(rate_hz)
+            or listener.rows
+            or self._outlet.interval_s
+        ):
+            yield message
             return
+        length_s = len(message.values) / rate_hz
+        self._has_fractions |= not message.time_s.is_integer()
+        rounded = not (self._has_fractions or length_s.is_integer())
         # Some sensors date a block's first sample and some its last.
-        jump_s = min(
-            (time_s - last[0] - count / rate_hz for count in (last[1], len(message.values))), key=abs
+        tolerance_s = max(0.75 * length_s, 1.0 if rounded else LEAST_JUMP_S) + max(
+            length_s - self._last_length_s, 0
         )
-        whole_seconds = time_s.is_integer() and last[0].is_integer() and last[1] % rate_hz != 0
-        if jump_s > max(0.75 * last[1] / rate_hz, 1.0 if whole_seconds else LEAST_JUMP_S):
-            self._outlet.gap(Gap(round(jump_s * rate_hz)))
-        elif time_s < last[0]:
-            self._outlet.gap(Gap())
+        self._last_length_s = length_s
+        patience = min(math.ceil(WAITING_S / length_s), MOST_WAITING_MESSAGES)
+        for each in self._reorderer.admit(Numbered(message, message.time_s, length_s, tolerance_s), patience):
+            if isinstance(each, Skipped):
+                # No more can be lost than there was time for. The rest is a step of the sensor's clock.
+                is_loss = each.length <= time.monotonic() - self._in_order_s + STALE_S
+                yield Gap(round(each.length * rate_hz) if is_loss else 0)
+            else:
+                self._in_order_s = time.monotonic()
+                yield each
 
     def _decode(self, payload: bytes) -> Message:
         if len(payload) > MAX_MESSAGE_BYTES:
             raise StethosError(f"has {len(payload):,} bytes", f"Send at most {MAX_MESSAGE_BYTES:,} at a time")
         if self._settings.format == "json":
-            return decode_json(payload, self._settings, rows=self._outlet.taps[0].listener.rows)
+            listener = self._outlet.taps[0].listener
+            return decode_json(
+                payload, self._settings, rows=listener.rows, slow=is_trend(listener.facts.rate)
+            )
         if len(payload) % self._raw.frame_bytes:
             raise StethosError(
                 f"has {len(payload):,} bytes, which is no multiple of {self._raw.frame_bytes}",
@@ -94,12 +140,14 @@ class Subscriber:
         return Message(self._raw.layout(), self._raw.values(payload))
 
 
-def decode_json(payload: bytes, settings: MqttSource, *, rows: bool) -> Message:
+def decode_json(payload: bytes, settings: MqttSource, *, rows: bool | None, slow: bool) -> Message:
+    """`rows` is whether the model scores rows, and `slow` whether the machine's `rate` is that of a trend."""
     try:
         document = msgspec.json.decode(payload)
     except (ValueError, RecursionError) as error:
         raise StethosError("is not valid JSON", "Set `format` for raw samples; send NaN as null") from error
-    samples = _samples(document, settings, rows=rows)
+    samples = _samples(document, settings, rows=slow if rows is None else rows)
+    stated_hz = _look_up(document, settings.rate_key)
     try:
         with np.errstate(over="ignore"):
             if isinstance(samples, dict):
@@ -107,7 +155,7 @@ def decode_json(payload: bytes, settings: MqttSource, *, rows: bool) -> Message:
             else:
                 values = np.array(samples, np.float32)
         if values.ndim < 2:
-            one_row = rows or isinstance(samples, dict)
+            one_row = (rows and stated_hz is None) or isinstance(samples, dict)
             values = values.reshape(-1, values.size if one_row else settings.channels)
     except (ValueError, TypeError, OverflowError) as error:
         raise StethosError(
@@ -120,7 +168,7 @@ def decode_json(payload: bytes, settings: MqttSource, *, rows: bool) -> Message:
             f"Send one or more samples of at most {widest} channels",
         )
     signals = numbered(samples if isinstance(samples, dict) else [None] * values.shape[1])
-    rate_hz = None if rows else _rate_hz(_look_up(document, settings.rate_key))
+    rate_hz = None if rows and isinstance(samples, dict) else _rate_hz(stated_hz)
     return Message(Layout(signals, rate_hz), values, _unix_time_s(_look_up(document, settings.time_key)))
 
 

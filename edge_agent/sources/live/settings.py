@@ -1,5 +1,6 @@
 """Where a machine's samples come from: the `source` of the config, one struct for each kind."""
 
+import math
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal, Self
 
@@ -28,6 +29,8 @@ class _Source(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     records_sound: ClassVar[bool] = False
     # Only one process at a time may be able to read it.
     exclusive: ClassVar[bool] = True
+    # Its reader notices a silence, and names the device.
+    reports_silence: ClassVar[bool] = True
 
     def located(self, folder: Path) -> Self:
         """These settings, with relative paths starting at `folder`."""
@@ -68,6 +71,7 @@ class FilesSource(_Source, frozen=True, kw_only=True, tag="files"):
 class FolderSource(_Source, frozen=True, kw_only=True, tag="folder"):
     """A folder into which a logger saves recordings. Each is scored once and left in place."""
 
+    reports_silence: ClassVar[bool] = False
     live: ClassVar[bool] = False
     exclusive: ClassVar[bool] = False
 
@@ -143,6 +147,7 @@ class CommandSource(WireSource, frozen=True, kw_only=True, tag="command"):
 class MqttSource(_Source, frozen=True, kw_only=True, tag="mqtt"):
     """Blocks of a waveform, or rows of values, on a topic of the agent's broker."""
 
+    reports_silence: ClassVar[bool] = False
     exclusive: ClassVar[bool] = False
 
     topic: Annotated[
@@ -201,4 +206,6 @@ def silence_limit_s(settings: SourceSettings, facts: Facts, remembered: Facts = 
     if interval_s := burst_interval_s(settings, facts):
         # Half an interval of grace lets the third one be late without being missed.
         return max((MISSED_INTERVALS + 0.5) * interval_s, CONTINUOUS_SILENCE_S)
-    return CONTINUOUS_SILENCE_S if settings.live else UNSCHEDULED_SILENCE_S
+    if not settings.live:
+        return UNSCHEDULED_SILENCE_S
+    return max((MISSED_INTERVALS + 0.5) / (facts.rate or remembered.rate or math.inf), CONTINUOUS_SILENCE_S)

@@ -10,6 +10,7 @@ import serial
 from edge_agent.errors import StethosError
 from edge_agent.signal import Gap
 from edge_agent.sources.live.child import Child
+from edge_agent.sources.live.datagrams import DatagramOrder
 from edge_agent.sources.live.pump import START_UP_S, EndOfStream, forward, pump
 from edge_agent.sources.live.settings import CommandSource, SerialSource, UdpSource
 from edge_agent.sources.live.tap import Outlet
@@ -39,6 +40,7 @@ def read_serial(settings: SerialSource, outlet: Outlet, stop: threading.Event) -
 def read_udp(settings: UdpSource, outlet: Outlet, stop: threading.Event) -> None:
     name = f"UDP port {settings.port} on {settings.host}"
     decoder = decoder_for(settings)
+    order = DatagramOrder(settings, decoder.packet_bytes if isinstance(decoder, BinaryDecoder) else None)
 
     def receive(_: int) -> bytes:
         datagrams: list[bytes] = []
@@ -46,13 +48,13 @@ def read_udp(settings: UdpSource, outlet: Outlet, stop: threading.Event) -> None
             while len(datagrams) < DATAGRAMS_PER_READ:
                 datagrams.append(listener.recv(MAX_DATAGRAM_BYTES, socket.MSG_DONTWAIT))
         if not isinstance(decoder, BinaryDecoder):
-            return b"\n".join([*datagrams, b""])
+            return b"\n".join([*order.sort(datagrams, may_wait=not outlet.interval_s), b""])
         if uneven := [len(each) for each in datagrams if len(each) % decoder.packet_bytes]:
             raise StethosError(
                 f"{name} got a datagram of {uneven[0]} bytes, which is no multiple of {decoder.packet_bytes}",
                 "Check `format`, `channels` and `packet_samples`",
             )
-        return b"".join(datagrams)
+        return b"".join(order.sort(datagrams, may_wait=not outlet.interval_s))
 
     family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
     with socket.socket(family, socket.SOCK_DGRAM) as listener:

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from edge_agent.clock import CLOCK
 from edge_agent.errors import StethosError
 from edge_agent.facts import Facts
 from edge_agent.signal import Block, Floats, Gap, Trouble
@@ -16,6 +17,8 @@ from edge_agent.sources.recordings import Recording
 from edge_agent.sources.recordings.contents import Contents, Signal
 
 BURST_END_S = 1.0
+# A stream that is further than this from the clock is dated anew.
+MOST_DRIFT_S = 10.0
 
 
 class Layout(NamedTuple):
@@ -46,7 +49,7 @@ class Tap:
     def __init__(self, settings: SourceSettings, listener: Listener) -> None:
         self.listener = listener
         self.interval_s = burst_interval_s(settings, listener.facts)
-        self.silence_limit_s = silence_limit_s(settings, listener.facts) or math.inf
+        self.silence_limit_s = silence_limit_s(settings, listener.facts, listener.remembered) or math.inf
         self._layout: Layout | None = None
         self._course: _Course | Trouble | None = None
         self._complained_s = -math.inf
@@ -111,16 +114,18 @@ class _Course:
         self._end_s = 0.0
 
     def feed(self, values: Floats, now_s: float) -> Trouble | None:
-        start_s = time.time() - len(values) / self._rate_hz
-        continues = self._unbroken and self._recording.stream.rate_hz
-        self._send(values, self._end_s if continues else max(start_s, self._end_s))
+        if self._recording.stream.rate_hz is None:
+            self._send(values, CLOCK.now_s() - (len(values) - 1) * self._recording.row_s)
+        else:
+            self._send(values, self._end_s if self._unbroken else CLOCK.now_s() - len(values) / self._rate_hz)
         return None
 
     def gap(self, gap: Gap) -> None:
         self._break(gap)
 
     def _send(self, values: Floats, time_s: float) -> None:
-        self._deliver(Block(self._recording.stream, self._recording.samples(values), time_s))
+        recording = self._recording
+        self._deliver(Block(recording.stream, recording.samples(values), time_s, row_s=recording.row_s))
         self._unbroken, self._end_s = True, time_s + len(values) / self._rate_hz
 
     def _break(self, gap: Gap) -> None:
@@ -160,9 +165,11 @@ class _ContinuousCourse(_Course):
 
     def _date(self, timed: Timed, now_s: float) -> float:
         """Blocks follow on from each other, yet creep toward the clock, from which a sensor's own drifts."""
-        by_clock_s = time.time() - (now_s - timed.start_s)
+        by_clock_s = CLOCK.now_s() - (now_s - timed.start_s)
+        if abs(by_clock_s - self._end_s) > MOST_DRIFT_S:
+            return by_clock_s
         creep_s = RATE_TOLERANCE * len(timed.samples) / self._rate_hz
-        latest_s = self._end_s + creep_s if self._unbroken and by_clock_s < self._end_s + 10 else math.inf
+        latest_s = self._end_s + creep_s if self._unbroken else math.inf
         return min(max(by_clock_s, self._end_s - creep_s), latest_s)
 
 

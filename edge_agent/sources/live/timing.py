@@ -10,10 +10,10 @@ from edge_agent.signal import Floats, Gap
 
 RATE_TOLERANCE = 0.05
 LATE_S = 0.2
-CATCH_UP_S = 1.0
-STALE_S = 5.0
+CATCH_UP_S = 1.8
+STALE_S = 8.0
 SPAN_S = 1.6
-VERDICT_S = 8.0
+VERDICT_S = 6.4
 
 
 class Timed(NamedTuple):
@@ -28,7 +28,7 @@ class Continuity:
         self._rate_hz = rate_hz
         self._due_s: float | None = None
         self._held: list[Timed] = []
-        self._held_since_s = self._first_late_s = 0.0
+        self._held_since_s = self._first_late_s = self._least_late_s = 0.0
 
     def admit(self, samples: Floats, now_s: float) -> list[Timed | Gap]:
         duration_s = len(samples) / self._rate_hz
@@ -40,12 +40,18 @@ class Continuity:
             # Nothing arrives before it is measured, so early samples correct the clock at once.
             self._due_s = due_s + min(late_s, RATE_TOLERANCE * duration_s)
             return [self._drop(0), fresh] if self._holds_stale(now_s) else [*self._release(), fresh]
-        if not self._held:
+        # A loss makes a stream late once. One that falls ever further behind is stuck in a queue.
+        queued = late_s - self._first_late_s > LATE_S + (now_s - self._held_since_s) / 4
+        if not self._held or (queued and not self._holds_stale(now_s)):
             self._held_since_s, self._first_late_s = now_s, late_s
         gaining = late_s < self._first_late_s - LATE_S and not self._holds_stale(now_s)
         if now_s - self._held_since_s > CATCH_UP_S and not gaining:
-            self._due_s = now_s
-            return [self._drop(round(late_s * self._rate_hz)), fresh]
+            self._due_s, lost_samples = now_s, round(late_s * self._rate_hz)
+            if self._holds_stale(now_s) or late_s - self._least_late_s > LATE_S:
+                return [self._drop(lost_samples), fresh]
+            # All that waits is equally late, so the loss came before it.
+            return [Gap(lost_samples), *(Timed(each, at_s + late_s) for each, at_s in self._release()), fresh]
+        self._least_late_s = min(self._least_late_s, late_s) if self._held else late_s
         self._due_s = due_s
         self._held.append(Timed(samples, due_s - duration_s))
         return []
@@ -75,7 +81,8 @@ class _Mark(NamedTuple):
 class RateMeter:
     """Measures the sample rate between the promptest arrivals of short spans, which jitter least.
 
-    Both halves of the last few seconds must agree, so that one outage is not taken for a slow sensor.
+    Both halves of the last few seconds must agree, so that one outage is not taken for a slow sensor. Only
+    spans that have ended count, since the promptest message of a batch is its last.
     """
 
     def __init__(self, rate_hz: float) -> None:
@@ -92,16 +99,16 @@ class RateMeter:
         mark = _Mark(now_s, self._total)
         opened_s, best = self._spans[-1] if self._spans else (now_s - SPAN_S, None)
         if best is None or now_s - opened_s >= SPAN_S:
+            self._judge(opened_s)
             self._spans.append((now_s - (now_s - opened_s) % SPAN_S if best else now_s, mark))
-            self._judge(now_s)
         elif mark.total - best.total > (now_s - best.time_s) * self._rate_hz:
             self._spans[-1] = opened_s, mark
 
-    def _judge(self, now_s: float) -> None:
-        spans = self._spans
-        while len(spans) > 3 and now_s - spans[1][0] >= VERDICT_S:
+    def _judge(self, last_opened_s: float) -> None:
+        spans, earliest_s = self._spans, last_opened_s - VERDICT_S + 1e-3
+        while len(spans) > 3 and spans[1][0] <= earliest_s:
             spans.popleft()
-        if len(spans) < 3 or now_s - spans[0][0] < VERDICT_S:
+        if len(spans) < 3 or spans[0][0] > earliest_s:
             return
         first, middle, last = (spans[index][1] for index in (0, (len(spans) - 1) // 2, -1))
         low, high = sorted(_rate_hz(*half) / self._rate_hz - 1 for half in [(first, middle), (middle, last)])
@@ -112,4 +119,4 @@ class RateMeter:
 
 
 def _rate_hz(earlier: _Mark, later: _Mark) -> float:
-    return (later.total - earlier.total) / (later.time_s - earlier.time_s)
+    return (later.total - earlier.total) / max(later.time_s - earlier.time_s, 1e-6)

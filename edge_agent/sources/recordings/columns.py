@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 
 import numpy as np
 
 from edge_agent.errors import StethosError
+from edge_agent.signal import is_trend
 from edge_agent.sources.recordings.clocks import ENOUGH_ROWS, MAX_READING, Clock
 from edge_agent.sources.recordings.contents import Contents, Hints, Piece, Signal, no_samples
 from edge_agent.sources.recordings.roles import Column, find_roles
@@ -54,6 +56,8 @@ class Columns:
         if self.clock:
             unit = "" if self.clock.unit_s else ", in a unit that the file does not state"
             layout["time"] = self._titles(list(self.clock.weights)) + unit
+        if self._is_trend():
+            pace = None  # its rows keep their own times, and none is made up between them
         used = {*self.signal_at, *(self.clock.weights if self.clock else ())}
         if unused := [at for at in range(len(self._columns)) if at not in used]:
             layout["clocks and counters left out"] = self._titles(unused)
@@ -107,14 +111,24 @@ class Columns:
                 yield from sampler.feed(steps * unit_s, values)
             if sampler.resampled:
                 layout["sampling"] = "uneven, so resampled"
-        elif clock and clock.unit_s and self._hints.rows:
-            at_s = 0.0
-            for steps, values in self._stamped(clock):
-                for step, row in zip(steps.tolist(), values, strict=True):
-                    at_s += max(step, 0) * clock.unit_s
-                    yield Piece(row[None], at_s)
+        elif clock and clock.unit_s and (self._hints.rows or self._is_trend()):
+            yield from self._timed_rows(clock, clock.unit_s)
         else:
             yield from (Piece(self._signals(rows)) for rows in self.batches())
+
+    def _is_trend(self) -> bool:
+        return self._hints.rows is None and is_trend(self._pace()[1])
+
+    def _timed_rows(self, clock: Clock, unit_s: float) -> Iterator[Piece]:
+        """In runs of evenly spaced rows."""
+        end_s = 0.0
+        for steps, values in self._stamped(clock):
+            steps_s = np.maximum(steps, 0) * unit_s
+            times_s, usual_s = end_s + np.cumsum(steps_s), float(np.sort(steps_s)[len(steps_s) // 2]) or 1.0
+            starts = np.flatnonzero(np.abs(steps_s[1:] - usual_s) > 1e-4 * usual_s) + 1
+            for start, end in pairwise([0, *starts.tolist(), len(values)]):
+                yield Piece(values[start:end], float(times_s[start]), usual_s)
+            end_s = float(times_s[-1])
 
     def _signals(self, rows: Doubles) -> Doubles:
         first, last = self.signal_at[0], self.signal_at[-1]

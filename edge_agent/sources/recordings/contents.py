@@ -23,20 +23,24 @@ class Signal(NamedTuple):
 class Piece(NamedTuple):
     """Values of shape (samples, signals).
 
-    A piece that follows a pause, and each row of a feature table that has times, says when it starts:
-    `at_s` seconds after the file's first sample.
+    A piece that follows a pause, or that holds rows with times, says when it starts: `at_s` seconds after
+    the file's first sample. Such rows lie `row_s` apart.
     """
 
     values: NDArray[Any]
     at_s: float | None = None
+    row_s: float | None = None
 
 
 class Hints(NamedTuple):
-    """What the user or a model expects. It settles what a file leaves open, and overrules nothing."""
+    """What the user or a model expects. It settles what a file leaves open, and overrules nothing.
+
+    `rows` asks for a table's rows or for a waveform. With None, slow samples are rows.
+    """
 
     rate_hz: float | None = None
     names: tuple[str, ...] = ()
-    rows: bool = False
+    rows: bool | None = False
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

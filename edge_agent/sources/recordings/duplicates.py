@@ -2,11 +2,13 @@
 
 import hashlib
 import math
+import os
 from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
 
+from edge_agent.errors import StethosError
 from edge_agent.sources.recordings.contents import Hints
 from edge_agent.sources.recordings.formats import open_contents
 
@@ -20,7 +22,10 @@ def duplicate_groups(paths: list[str]) -> list[int]:
     groups: list[int] = []
     count = 0
     for path in paths:
-        shape, energy = _fingerprint(path)
+        try:
+            shape, energy = _fingerprint(path)
+        except StethosError:  # whoever reads it says what is wrong
+            shape, energy = os.fsencode(path), 0.0
         alike = (group for other, group in seen[shape] if math.isclose(other, energy, rel_tol=ROUNDING))
         groups.append(next(alike, count))
         if groups[-1] == count:
@@ -35,7 +40,7 @@ def _fingerprint(path: str) -> tuple[bytes, float]:
         with Path(path).open("rb") as file:
             return hashlib.file_digest(file, "sha256").digest(), 0.0
     digest, energy, last = hashlib.sha256(), 0.0, None
-    for values, _ in open_contents(path, Hints()).pieces():
+    for values, *_ in open_contents(path, Hints()).pieces():
         joined = np.concatenate([values[:1] if last is None else last, values])
         digest.update((joined[1:] > joined[:-1]).tobytes())
         with np.errstate(all="ignore"):

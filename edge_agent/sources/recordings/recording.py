@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from edge_agent.errors import StethosError
 from edge_agent.facts import MAX_RATE_HZ, NOT_TOLD, Facts
-from edge_agent.signal import Block, Channel, Floats, Gap, Stream, Unit
+from edge_agent.signal import Block, Channel, Floats, Gap, Stream, Unit, is_trend
 from edge_agent.sources.recordings.contents import Contents, Hints, Signal, no_samples
 from edge_agent.sources.recordings.dating import day_in_name, time_in_name
 from edge_agent.sources.recordings.formats import open_contents
@@ -30,7 +30,9 @@ class Calibration(NamedTuple):
 class Recording:
     """A file that has been understood. It holds no open handle, and may be read many times."""
 
-    def __init__(self, path: str, contents: Contents, facts: Facts, remembered: Facts, *, rows: bool) -> None:
+    def __init__(
+        self, path: str, contents: Contents, facts: Facts, remembered: Facts, *, rows: bool | None
+    ) -> None:
         name = Path(path).name
         self.path = path
         self.layout = contents.layout
@@ -46,8 +48,11 @@ class Recording:
         self.calibrations = [_calibrate(each, facts, remembered.unit, usual_scale) for each in signals]
         scales = [each.scale * each.factor for each in self.calibrations]
         self._scales = np.array(scales, np.float32) if any(scale != 1 for scale in scales) else None
+        told_hz = facts.rate or remembered.rate
+        rate_hz = contents.rate_hz or told_hz if rows else _rate_hz(path, contents, told_hz)
+        self.row_s = 1 / rate_hz if rate_hz and is_trend(rate_hz) else 1.0
         self.stream = Stream(
-            rate_hz=None if rows else _rate_hz(path, contents, facts.rate or remembered.rate),
+            rate_hz=None if rows or (rows is None and is_trend(rate_hz)) else rate_hz,
             channels=tuple(
                 Channel(signal.number, signal.name, calibration.unit)
                 for signal, calibration in zip(signals, self.calibrations, strict=True)
@@ -57,9 +62,10 @@ class Recording:
 
     def read(self, start_s: float) -> Iterator[Block | Gap]:
         """The samples in blocks of bounded size, with a gap at each pause and at the end."""
-        rate_hz = self.stream.rate_hz or 1.0
         run_start_s, in_run = 0.0, 0
-        for values, at_s in self._pieces():
+        for values, at_s, row_s in self._pieces():
+            row_s = row_s or self.row_s
+            rate_hz = self.stream.rate_hz or 1 / row_s
             if at_s is not None:
                 if self.stream.rate_hz:
                     at_s = max(at_s, run_start_s + in_run / rate_hz)
@@ -69,9 +75,8 @@ class Recording:
                 raise StethosError(
                     f"{self.path} ends thousands of years ahead", "Check its times, its rate and --every"
                 )
-            yield Block(
-                self.stream, self.samples(values), start_s + run_start_s + in_run / rate_hz, self.path
-            )
+            time_s = start_s + run_start_s + in_run / rate_hz
+            yield Block(self.stream, self.samples(values), time_s, self.path, row_s)
             in_run += len(values)
         if not in_run:
             raise no_samples(self.path)
@@ -87,13 +92,15 @@ class Recording:
         return samples
 
 
-def open_recording(path: str, facts: Facts, *, remembered: Facts = NOT_TOLD, rows: bool = False) -> Recording:
-    """Understand a file. `remembered` are a model's facts; `rows` reads a feature table."""
+def open_recording(
+    path: str, facts: Facts, *, remembered: Facts = NOT_TOLD, rows: bool | None = None
+) -> Recording:
+    """Understand a file. `remembered` are a model's facts, and `rows` is whether that model scores rows."""
     contents = open_contents(path, hints_of(facts.over(remembered), rows=rows))
     return Recording(path, contents, facts, remembered, rows=rows)
 
 
-def hints_of(facts: Facts, *, rows: bool) -> Hints:
+def hints_of(facts: Facts, *, rows: bool | None) -> Hints:
     names = tuple(each.casefold() for each in facts.channel or () if isinstance(each, str))
     return Hints(facts.rate, names, rows)
 

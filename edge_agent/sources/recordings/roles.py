@@ -41,6 +41,7 @@ MAYBE_COUNTER_NAME = re.compile(r"i|n|no|nr|num(ber)?|count|cnt|samples?|line|pa
 
 TIME_UNITS_S = (1.0, *FRACTIONS_S)
 UNIX_TIMES_S = (6.5e8, 4.2e9)  # .NET's ticks, read as nanoseconds, lie just below
+HISTORIAN_STEPS_S = (15, 30, 60, 300, 600, 900, 3600)
 SPREADSHEET_DAYS = (35_000, 60_000)
 SPREADSHEET_EPOCH_S = -25_569 * DAY_S
 
@@ -183,7 +184,7 @@ class _Rising:
         first = self._values[0]
         for unit_s in TIME_UNITS_S:
             # Microseconds since boot pass through the range of Unix seconds too, but in far longer steps.
-            plausible = self.hints.rows or pace.step * unit_s <= 10
+            plausible = self.hints.rows or pace.step * unit_s <= 10 or pace.step * unit_s in HISTORIAN_STEPS_S
             if (
                 UNIX_TIMES_S[0] < first * unit_s < UNIX_TIMES_S[1]
                 and plausible

@@ -1,35 +1,36 @@
 """Puts one machine's recordings on one timeline."""
 
 from collections.abc import Iterator
+from functools import partial
+from itertools import chain
 
 from edge_agent.facts import NOT_TOLD, Facts
 from edge_agent.signal import Block, Gap
 from edge_agent.sources.recordings.recording import Recording, open_recording
 
 
-def timeline(
-    paths: list[str], facts: Facts, *, remembered: Facts = NOT_TOLD, rows: bool = False
-) -> Iterator[tuple[Recording, Iterator[Block | Gap]]]:
-    """Each recording with its blocks. Read them before asking for the next, which starts no earlier."""
-    clock = Clock(every_s=facts.every or remembered.every)
-    for path in paths:
-        recording = open_recording(path, facts, remembered=remembered, rows=rows)
-        yield recording, clock.follow(recording.read(clock.place(recording.started_s)))
-
-
-class Clock:
-    """Gives each recording its own date, else a place `every_s` after the last, else the last one's end.
+class Timeline:
+    """Gives each recording its own date, else a place `every` s after the last, else the last one's end.
 
     It never runs backwards, and an undated timeline starts at Unix time 0.
     """
 
-    def __init__(self, every_s: float | None) -> None:
-        self._every_s = every_s or 0.0
+    def __init__(self, facts: Facts, *, remembered: Facts = NOT_TOLD, rows: bool | None = None) -> None:
+        self._open = partial(open_recording, facts=facts, remembered=remembered, rows=rows)
+        self._every_s = facts.every or remembered.every or 0.0
         self._last_date_s: float | None = None
         self._last_start_s: float | None = None
         self._end_s = 0.0
+        self._paths: set[str] = set()
 
-    def place(self, date_s: float | None) -> float:
+    def add(self, path: str) -> tuple[Recording, Iterator[Block | Gap]]:
+        """The recording and its blocks. Read them before adding the next, which starts no earlier."""
+        recording = self._open(path)
+        rewind = [Gap(rewinds=True)] if path in self._paths else []
+        self._paths.add(path)
+        return recording, chain(rewind, self._follow(recording.read(self._place(recording.started_s))))
+
+    def _place(self, date_s: float | None) -> float:
         """The start of the next recording."""
         if self._last_start_s is None or (date_s is not None and date_s >= self._end_s):
             start_s = date_s or 0.0
@@ -41,9 +42,9 @@ class Clock:
         self._last_date_s, self._last_start_s, self._end_s = date_s, start_s, start_s
         return start_s
 
-    def follow(self, items: Iterator[Block | Gap]) -> Iterator[Block | Gap]:
+    def _follow(self, items: Iterator[Block | Gap]) -> Iterator[Block | Gap]:
         """The same items, noting where they end."""
         for item in items:
             if isinstance(item, Block):
-                self._end_s = item.time_s + len(item.samples) / (item.stream.rate_hz or 1.0)
+                self._end_s = item.time_s + item.duration_s
             yield item

@@ -30,8 +30,9 @@ export function phaseText(alarm) {
   return alarm.phase === "returned" ? "cleared, unacknowledged" : alarm.phase;
 }
 
-export function learnedShare({ done_s, wanted_s }) {
-  return `${Math.floor((100 * done_s) / wanted_s)}%`;
+export function learningText({ done_s, wanted_s, paused }) {
+  const progress = `${Math.floor((100 * done_s) / wanted_s)}%, ${duration(wanted_s - done_s)} of running to go`;
+  return `Learning its baseline: ${progress}${paused ? ". It waits until the machine is heard running." : ""}`;
 }
 
 /** One sentence on why the machine is in its state. */
@@ -41,9 +42,14 @@ export function reason(machine) {
     machine.state === "sensor" ? alarm.alarm === "sensor" : alarm.severity === machine.state,
   );
   if (active.length) return (decisive ?? active[0]).message;
-  if (machine.learning) return `Learning its baseline: ${learnedShare(machine.learning)}`;
+  if (machine.learning) return learningText(machine.learning);
   if (machine.state === "waiting") return "Nothing is known until data comes";
+  if (machine.state === "unjudged" && machine.label === "unknown")
+    return "A limit is passed. If that lasts, it raises an alarm.";
+  if (machine.state === "unjudged" && machine.score_limit != null) return "The machine can hardly be heard";
   if (machine.state === "unjudged") return "The sensor works, but there is nothing to judge by. Learn a baseline.";
+  if (machine.stop_confirmed === false)
+    return "Unconfirmed stop: only the signal has fallen, as it would if the sensor had come off";
   if (machine.state === "stopped") return "Not running, so its condition is not judged";
   const returned = machine.alarms.find((alarm) => alarm.phase === "returned");
   if (returned) return `A ${returned.alarm} alarm came and went`;

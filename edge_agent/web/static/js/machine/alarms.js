@@ -28,8 +28,7 @@ export function tone({ alarm, severity }) {
 
 function alarmRow(view, status) {
   const { alarm, phase, active } = status;
-  const act = (action, text) =>
-    commandForm(view, `${action} ${alarm}`, ({ note }) => ({ action, alarm, note }), noteField(), text);
+  const unshelve = ({ note }) => ({ action: "unshelve", alarm, note });
   return h(
     "div.alarm",
     { key: alarm, role: "group", "aria-label": `${alarm} alarm`, "data-state": active && tone(status) },
@@ -42,9 +41,23 @@ function alarmRow(view, status) {
         : h("span.tag", { class: phase }, phaseText(status)),
     ),
     active && h("p", status.message),
-    awaitsAcknowledgement(status) && act("acknowledge", h("button.primary", "Acknowledge")),
-    phase === "shelved" ? act("unshelve", h("button", "Unshelve")) : shelving(view, alarm),
+    awaitsAcknowledgement(status) && acknowledging(view, status),
+    phase === "shelved"
+      ? commandForm(view, `unshelve ${alarm}`, unshelve, noteField(), h("button", "Unshelve"))
+      : shelving(view, alarm),
   );
+}
+
+/** It covers what was shown when the user began to type, and no news that came while they did. */
+function acknowledging(view, { alarm, event }) {
+  const oninput = () => view.seenEvents.has(alarm) || view.seenEvents.set(alarm, event);
+  const toCommand = ({ note }) => {
+    const seen = view.seenEvents.get(alarm) ?? event;
+    view.seenEvents.delete(alarm);
+    return { action: "acknowledge", alarm, event: seen, note };
+  };
+  const fields = [noteField({ oninput }), h("button.primary", "Acknowledge")];
+  return commandForm(view, `acknowledge ${alarm}`, toCommand, fields);
 }
 
 /** An alarm that cannot be raised says nothing about the machine. */

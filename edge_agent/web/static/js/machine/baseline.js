@@ -2,18 +2,17 @@
 
 import { h } from "../dom.js";
 import { hertz } from "../format.js";
-import { learnedShare } from "../states.js";
+import { learningText } from "../states.js";
 import { commandForm, durationField, panel } from "./controls.js";
 import { termList } from "./evidence.js";
 
-const OF_SIGNAL = [
+const DURATIONS = [
   ["2 minutes", 120],
   ["10 minutes", 600],
   ["1 hour", 3600],
   ["8 hours", 28_800],
   ["1 day", 86_400],
 ];
-const OF_ROWS = [120, 600, 3600].map((rows) => [`${rows} rows`, rows]);
 const USUAL = 600;
 
 export function baselinePanel(view) {
@@ -35,16 +34,14 @@ function progress(view, learning) {
   const done = learning.done_s >= learning.wanted_s;
   return h(
     "div.learning",
-    h("p", done ? "Fitting the model…" : `Learning: ${learnedShare(learning)}. Only running time counts.`),
+    h("p", done ? "Fitting the model…" : learningText(learning)),
     h("progress", { max: learning.wanted_s, value: learning.done_s }),
     revertForm(view, "Stop learning"),
   );
 }
 
 function learning(view) {
-  const { rate_hz, channels } = view.detail;
-  const options = rate_hz == null && channels.length ? OF_ROWS : OF_SIGNAL;
-  const toCommand = ({ seconds }) => ({ action: "learn", seconds: Number(seconds) });
+  const toCommand = ({ seconds, force }) => ({ action: "learn", seconds: Number(seconds), force: !!force });
   return h(
     "details.fold",
     h("summary", "Learn a baseline…"),
@@ -56,7 +53,12 @@ function learning(view) {
       view,
       "learn",
       toCommand,
-      durationField("Learn from", options, USUAL),
+      durationField("Learn from", DURATIONS, USUAL),
+      h(
+        "label.whole",
+        h("input", { type: "checkbox", name: "force" }),
+        " Force it: the machine is healthy in spite of any alarm or defect",
+      ),
       h("button", "Start learning"),
     ),
   );

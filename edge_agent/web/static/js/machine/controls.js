@@ -16,8 +16,9 @@ export function segments(options, chosen, choose) {
   return h("div.segments", options.map(button));
 }
 
-export function noteField() {
-  return h("input", { name: "note", maxlength: 1000, placeholder: "Note (optional)", "aria-label": "Note" });
+export function noteField(handlers) {
+  const labels = { placeholder: "Note (optional)", "aria-label": "Note" };
+  return h("input", { name: "note", maxlength: 1000, ...labels, ...handlers });
 }
 
 export function durationField(label, options, chosenS) {

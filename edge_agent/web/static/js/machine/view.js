@@ -18,6 +18,7 @@ export class MachineView {
   level = "steady";
   allEpisodes = false;
   formErrors = new Map();
+  seenEvents = new Map();
   sounds = new Map();
   #history = {};
 
@@ -97,7 +98,7 @@ function headline({ summary, note, velocity_limits, rpm, rate_hz, source }, lost
     ),
     h(
       "dl.tiles",
-      tile("Score", number(score), score_limit == null ? "no baseline" : `limit ${number(score_limit)}`),
+      tile("Score", number(score), score_limit == null ? (summary.learning ? "learning" : "no baseline") : `limit ${number(score_limit)}`),
       tile("Velocity", number(velocity_mm_s), velocityHint),
       rpm != null && tile("Speed", rpm.toFixed(0), "rpm"),
       tile(

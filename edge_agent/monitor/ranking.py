@@ -1,0 +1,57 @@
+"""Ranks the findings of an alarm's detectors into what that alarm says."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from edge_agent.monitor.alarm import Alarm, When
+from edge_agent.monitor.detector import Detector, Finding
+from edge_agent.monitor.events import Event, Severity
+from edge_agent.monitor.latch import Latch
+
+
+def severity_of(latches: Sequence[Latch]) -> Severity | None:
+    held = [latch.severity for latch in latches if latch.severity]
+    return Severity.CRITICAL if Severity.CRITICAL in held else held[0] if held else None
+
+
+def announce(
+    alarm: Alarm, when: When, severity: Severity, detectors: Sequence[Detector], remark: str
+) -> list[Event]:
+    """Raises or escalates an alarm that is held up, if there is news. `detectors` come best first."""
+    worsened = alarm.is_worsened_by(severity)
+    doubled = {
+        each: sign for each in detectors if alarm.status.active and (sign := alarm.doubled(each.signs))
+    }
+    # News that waits under a shelf must still be true when it is told.
+    if not (worsened or doubled or alarm.has_shelved_news):
+        return []
+    findings = {each: finding for each in detectors if (finding := each.finding(doubled.get(each)))}
+    causes = [each for each in findings if each in doubled or each.latch.severity is severity]
+    if not causes:
+        return []
+    # A name may lead a new alarm at once. It must have lasted to interrupt people a second time.
+    named = [each for each, finding in findings.items() if finding.diagnosis]
+    if not alarm.announced:
+        lead = (named or causes)[0]
+    else:
+        lead = next((each for each in causes if each in doubled and not worsened), causes[0])
+    finding = _merged(findings[lead], list(findings.values()), detectors)
+    message, evidence = finding.message, finding.evidence
+    if not alarm.announced and "cause" in findings[causes[0]].evidence:
+        evidence["cause"] = findings[causes[0]].evidence["cause"]
+    if alarm.announced and (told_db := alarm.told.get(doubled.get(lead, ""))):
+        evidence["risen_db"] = round(lead.signs[doubled[lead]] - told_db, 1)
+        message += f", {10 ** (evidence['risen_db'] / 20):.1f} times as much as when last reported"
+    return alarm.report(when, severity, finding._replace(message=message + remark))
+
+
+def _merged(lead: Finding, findings: list[Finding], detectors: Sequence[Detector]) -> Finding:
+    """With all that is seen at this moment, so that a slower detector does not tell the same news again."""
+    evidence: dict[str, Any] = {}
+    for finding in (*reversed(findings), lead):
+        evidence |= finding.evidence
+    signs: dict[str, float] = {}
+    for seen in [each.signs for each in findings] + [each.signs for each in detectors]:
+        signs |= {name: round(max(db, signs.get(name, db)), 1) for name, db in seen.items()}
+    diagnosis = next((each.diagnosis for each in (lead, *findings) if each.diagnosis), None)
+    return lead._replace(diagnosis=diagnosis, evidence=evidence, signs=signs)

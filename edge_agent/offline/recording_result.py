@@ -1,0 +1,108 @@
+"""Sums up the windows of one recording as a score and a label, in constant memory."""
+
+import math
+from collections import Counter
+
+import msgspec
+
+from edge_agent.dsp.health import Flaw, Symptom
+from edge_agent.monitor.events import AlarmKind, Event, Transition
+from edge_agent.monitor.reference import NORMAL, STOPPED, UNJUDGED, UNKNOWN
+from edge_agent.signal import Channel
+
+# Fewer than this among many stopped ones are the end of a run-down.
+FEWEST_RUNNING_WINDOWS = 3
+# As long as the vibration alarm takes.
+PAST_LIMIT_S = 10.0
+
+
+class RecordingResult(msgspec.Struct, frozen=True, tag="recording"):
+    """There is no score without a model, or with nothing to judge. `problem` says what was left out."""
+
+    recording: str
+    score: float | None
+    label: str
+    windows: int
+    velocity_rms_mm_s: float | None
+    problem: str | None
+
+
+class RecordingTally:
+    def __init__(self, recording: str) -> None:
+        self.recording = recording
+        self.problem: str | None = None
+        self._labels: Counter[str] = Counter()
+        self._is_flawed = False
+        self._raised: set[AlarmKind] = set()
+        self._past_limit = self._unusable_spans = self._velocities = 0
+        # Scores add up as logarithms, so that one bang does not outweigh the rest of a recording.
+        self._log_scores = self._velocity_squares = 0.0
+
+    @property
+    def windows(self) -> int:
+        return self._labels.total()
+
+    @property
+    def saw_alarm(self) -> bool:
+        return bool(self._raised - {AlarmKind.SENSOR})
+
+    def add(
+        self, label: str, score: float | None, velocity_mm_s: float | None = None, *, past_limit: bool = False
+    ) -> None:
+        self._labels[label] += 1
+        self._past_limit += past_limit
+        if label not in (STOPPED, UNJUDGED):
+            self._log_scores += math.log(max(score or 0.0, 1e-6))
+        if velocity_mm_s is not None and label != STOPPED:
+            self._velocity_squares += velocity_mm_s**2
+            self._velocities += 1
+
+    def add_flaw(self, flaw: Flaw, channel: Channel) -> None:
+        self._unusable_spans += not flaw.scorable
+        self._is_flawed |= flaw.symptom is not Symptom.RESENT
+        if flaw.symptom not in (Symptom.CLIPPED, Symptom.RESENT):
+            self.problem = self.problem or f"{self.recording}: channel {channel.number} {flaw.symptom.value}."
+
+    def add_event(self, event: Event) -> None:
+        if event.state in (Transition.RAISED, Transition.ESCALATED):
+            self._raised.add(event.alarm)
+
+    def result(
+        self, score_limit: float | None, window_s: float, warning_mm_s: float = math.inf
+    ) -> RecordingResult:
+        judged = self.windows - self._labels[STOPPED] - self._labels[UNJUDGED]
+        # A stop is not a fault, so it ranks with the healthy rather than by its distance from them.
+        score = math.exp(self._log_scores / judged) if judged else 0.0
+        velocity = math.sqrt(self._velocity_squares / self._velocities) if self._velocities else None
+        running = self.windows - self._labels[STOPPED]
+        past_limit = (velocity or 0.0) >= warning_mm_s or self._past_limit >= max(
+            min(PAST_LIMIT_S / (window_s or 1.0), running / 2), 1
+        )
+        label = self._label(score > (score_limit or math.inf), past_limit, max(window_s, 1.0))
+        if not (self.windows or self.problem):
+            need = f"one window of {window_s:.3g} s without a gap" if window_s else "one whole row"
+            self.problem = f"{self.recording}: it is too short to score, which takes {need}."
+        shown = (
+            None if score_limit is None or label == UNJUDGED else 0.0 if label == STOPPED else round(score, 5)
+        )
+        return RecordingResult(
+            self.recording, shown, label, self.windows, velocity and round(velocity, 3), self.problem
+        )
+
+    def _label(self, unlike_baseline: bool, past_limit: bool, window_s: float) -> str:
+        """A sign of a fault outweighs a lack of data, which outweighs a look of health."""
+        stopped, unjudged = self._labels[STOPPED], self._labels[UNJUDGED]
+        running = self.windows - stopped
+        only_stopped = running < min(FEWEST_RUNNING_WINDOWS, stopped)
+        if self.saw_alarm or past_limit or (unlike_baseline and not only_stopped):
+            suspects = (
+                label for label, _ in self._labels.most_common() if label not in (NORMAL, STOPPED, UNJUDGED)
+            )
+            return next(suspects, UNKNOWN)
+        judged = self.windows - unjudged
+        distrusted = self._is_flawed and AlarmKind.SENSOR in self._raised
+        if not judged or self._unusable_spans > judged * window_s or distrusted:
+            return UNJUDGED
+        if only_stopped:
+            return STOPPED
+        return UNJUDGED if 2 * unjudged > running else NORMAL
