@@ -7,6 +7,7 @@ import os
 
 os.environ |= {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 
+import itertools
 import json
 import shutil
 import subprocess
@@ -94,8 +95,10 @@ def live(folder: Path, models: dict[str, Path]) -> None:
         jobs[f"Stethos, `{name}` model"] = (_feeder(path), healthy)
         jobs[f"Stethos, `{name}` model, during a fault"] = (_feeder(path), faulty)
     costs_us = {name: [] for name in jobs}
-    for _ in range(ROUNDS):
-        for name, (job, seconds) in jobs.items():
+    for round_ in range(ROUNDS):
+        for name, (job, recorded) in jobs.items():
+            # The same samples again would be a stuck sensor.
+            seconds = recorded * np.float32(1 + round_ / 1000)
             start = time.process_time()
             for second in seconds:
                 job(second)
@@ -133,7 +136,7 @@ def replay(folder: Path, models: dict[str, Path]) -> None:
 
 def inputs(folder: Path, models: dict[str, Path]) -> None:
     gear = protocols.gear().judge["normal"]
-    axes = np.concatenate([soundfile.read(path)[0] for path in protocols.files("ims/*")[:60]])
+    axes = np.concatenate([soundfile.read(path)[0] for path in protocols.files("ims/*")[:90]])
     axes = soxr.resample(np.c_[axes, axes[::-1, 0]], 20_480, 25_600)
     axes_facts = options(protocols.IMS_FACTS)
     stethos(
@@ -147,9 +150,8 @@ def inputs(folder: Path, models: dict[str, Path]) -> None:
         np.savetxt(folder / "input" / "long.csv", np.resize(sound(gear), seconds * RATE_HZ), "%.5f")
 
     def small_files(count):
-        first = write_repeated(folder / "input" / "0.wav", sound(gear), 1)
-        for number in range(1, count):
-            shutil.copy(first, first.with_stem(str(number)))
+        for number, second in zip(range(count), itertools.cycle(sound(gear).reshape(-1, RATE_HZ))):
+            write_repeated(folder / "input" / f"{number}.wav", second, 1)
 
     model = ["--model", models["learn"]]
     cases = {

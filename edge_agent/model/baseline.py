@@ -16,6 +16,7 @@ from edge_agent.signal import Floats
 
 FOLDS = 5
 NORMAL_99TH_PERCENTILE = 2.33
+MAX_EXTRAPOLATION = 1.5
 # No band is trusted to repeat more closely than this: a sensor's gain alone wanders as much.
 SIGNAL_NOISE_FLOOR_DB = 0.25
 TABLE_NOISE_FLOOR = 0.05
@@ -101,8 +102,7 @@ def healthy_limit(held_out_scores: NDArray[np.floating]) -> float:
 def _calibrated_whitener(front_end: FrontEnd, windows: Matrix, floor: float) -> Matrix:
     groups = [group.features for group in front_end.groups()]
     distances = np.array([_held_out_distances(windows[:, group], floor) for group in groups])
-    # A group that never varies still needs a limit: one noise floor.
-    limits = np.array([max(healthy_limit(row), 1.0) for row in distances])
+    limits = np.array([_distance_limit(row) for row in distances])
     # With many groups, one or another is more often past its own limit.
     limits *= np.clip(np.quantile((distances / limits[:, None]).max(axis=0), 0.95), 1.0, None)
     blocks = len(front_end.channels) if isinstance(front_end, SignalFrontEnd) else 1
@@ -115,6 +115,13 @@ def _calibrated_whitener(front_end: FrontEnd, windows: Matrix, floor: float) -> 
         values, vectors = np.linalg.eigh(_covariance(windows[:, group], floor))
         whitener[block, within, within] = (vectors / np.sqrt(values)) @ vectors.T / limit
     return whitener
+
+
+def _distance_limit(distances: Matrix) -> float:
+    # With few columns some rows lie at the very centre, and their logarithms would widen the fit to 9 sigma.
+    limit = min(healthy_limit(distances), MAX_EXTRAPOLATION * float(np.quantile(distances, 0.99)))
+    # A group that never varies still needs a limit: one noise floor.
+    return max(limit, 1.0)
 
 
 def _held_out_distances(windows: Matrix, floor: float) -> Matrix:

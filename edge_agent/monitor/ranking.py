@@ -42,6 +42,8 @@ def announce(
     if alarm.announced and (told_db := alarm.told.get(doubled.get(lead, ""))):
         evidence["risen_db"] = round(lead.signs[doubled[lead]] - told_db, 1)
         message += f", {10 ** (evidence['risen_db'] / 20):.1f} times as much as when last reported"
+    if finding.diagnosis and not findings[lead].diagnosis:
+        message += f" (diagnosis: {finding.diagnosis.replace('_', ' ')})"
     return alarm.report(when, severity, finding._replace(message=message + remark))
 
 

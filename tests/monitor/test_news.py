@@ -62,6 +62,7 @@ def test_a_velocity_that_quadruples_escalates_an_open_warning():
     assert watch.play(shaking(60, 1) + pit) == ["fault raised warning"]
     assert watch.play(shaking(60, 4, seed=1) + pit) == ["fault escalated warning"]
     assert watch.all.events[1].message.startswith("Channel 1: velocity is 4.0 mm/s RMS, 4.0 times")
+    assert watch.all.events[1].message.endswith("(diagnosis: outer race)")
     assert watch.all.events[1].diagnosis == "outer_race"
 
 

@@ -71,3 +71,11 @@ def test_a_real_pumps_imbalance_is_raised_while_it_lasts(tmp_path, data):
     raised, *_, cleared, result = json_lines("replay", path, "--model", tmp_path / "m")
     assert marked[0] < raised["time"].replace("T", " ") < marked[-1] < cleared["time"].replace("T", " ")
     assert (raised["evidence"]["columns"][0]["name"][:13], result["label"]) == ("Accelerometer", "unknown")
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_one_column_is_watched_as_closely_as_many(tmp_path, seed):
+    stethos("learn", export(tmp_path / "a.csv", [2] * 600, seed=seed), "--out", tmp_path / "m")
+    five_sigma_more = export(tmp_path / "b.csv", [2] * 5000 + [2.25] * 100, seed=10 + seed)
+    raised, _ = json_lines("replay", five_sigma_more, "--model", tmp_path / "m")
+    assert 5000 < (datetime.fromisoformat(raised["time"]) - START).total_seconds() < 5060
