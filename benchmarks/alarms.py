@@ -15,11 +15,11 @@ import msgspec
 
 from benchmarks import protocols
 from benchmarks.peers.detectors import RULES, SimpleMonitor
-from edge_agent.facts import NOT_TOLD, Facts
+from edge_agent.asset import NOT_TOLD, Facts
 from edge_agent.model.bundle import Model
 from edge_agent.monitor.events import Event
 from edge_agent.monitor.settings import AlarmSettings
-from edge_agent.offline.replay import Replay
+from edge_agent.pipeline.replay import Replay
 
 FEMTO_FALSE_BEFORE = 0.4
 FEMTO_EARLY_WEAR = {"bearing2_2": 0.2}

@@ -25,17 +25,17 @@ from sklearn.svm import SVC
 
 from benchmarks import protocols, tables
 from benchmarks.peers import autoencoder, networks
+from edge_agent.asset import NOT_TOLD, Facts
 from edge_agent.dsp.frontend import Spacing
-from edge_agent.facts import NOT_TOLD, Facts
+from edge_agent.learning.extraction import extract_features
+from edge_agent.learning.fitting import learn_and_save
 from edge_agent.model.bundle import Model
-from edge_agent.model.learning import learn_and_save
 from edge_agent.monitor.reference import NORMAL, UNKNOWN
 from edge_agent.monitor.settings import AlarmSettings
-from edge_agent.offline.extraction import extract_features
-from edge_agent.offline.metrics import PARTIAL_AUC_FALSE_RATE, auc
-from edge_agent.offline.replay import RecordingResult, Replay
 from edge_agent.pipeline import Reading
-from edge_agent.sources.dataset import Labelled
+from edge_agent.pipeline.metrics import PARTIAL_AUC_FALSE_RATE, auc
+from edge_agent.pipeline.replay import RecordingResult, Replay
+from edge_agent.recordings.dataset import Labelled
 from training.classifiers import Choices, decide
 from training.examples import Examples, from_recordings
 from training.hdm import HdmSettings

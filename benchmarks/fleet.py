@@ -17,8 +17,8 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from edge_agent.facts import Facts
-from edge_agent.model.bundle import Model
+from edge_agent.asset import Facts
+from edge_agent.model.bundle import Model, asset_for
 from edge_agent.monitor.settings import AlarmSettings
 from edge_agent.pipeline import Pipeline
 from edge_agent.signal import Block, Channel, Stream
@@ -48,7 +48,7 @@ def signal(second: int, fault_second: int) -> np.ndarray:
 
 def deciding_second(model: Model, fault_second: int) -> int:
     """The second whose last sample raises the alarm. The pipeline is the same offline as live."""
-    pipeline = Pipeline("offline", model=model, facts=Facts(unit="g"), alarms=AlarmSettings())
+    pipeline = Pipeline("offline", model, asset_for(Facts(unit="g"), model), AlarmSettings())
     stream = Stream(RATE_HZ, (Channel(1, unit="g"),))
     for second in range(fault_second + 60):
         samples = (signal(second, fault_second) / FULL_SCALE).astype(np.float32)[:, None]

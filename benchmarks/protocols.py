@@ -8,7 +8,7 @@ import numpy as np
 import soundfile
 import soxr
 
-from edge_agent.facts import NOT_TOLD, Bearing, Facts
+from edge_agent.asset import NOT_TOLD, Bearing, Facts
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 

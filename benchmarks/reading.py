@@ -18,8 +18,8 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from edge_agent.facts import Facts
-from edge_agent.sources.recordings import Timeline, find_recordings
+from edge_agent.asset import Asset, Facts
+from edge_agent.recordings import Timeline, find_recordings
 
 RATE_HZ = 16_000
 REPEATS = 7
@@ -54,7 +54,7 @@ def write_wav(path: Path, minutes: int) -> None:
 
 
 def read(path: Path) -> None:
-    for _, items in map(Timeline(Facts(rate=RATE_HZ)).add, find_recordings([str(path)])):
+    for _, items in map(Timeline(Asset.of(Facts(rate=RATE_HZ))).add, find_recordings([str(path)])):
         for _ in items:
             pass
 

@@ -75,7 +75,7 @@ def main() -> None:
     print(f"| Memory after {first.signal_s / HOUR_S:.1f} h of signal | {first.memory_mb:.1f} MB | |")
     print(f"| Memory at the end | {memory(last.memory_mb)} | +5% |")
     print(f"| Memory at its highest | {memory(most.memory_mb)} | +5% |")
-    print(f"| Evidence at its largest | {most.evidence_mb:.1f} MB | {QUOTAS_MB['evidence_mb']} MB |")
+    print(f"| EvidenceStore at its largest | {most.evidence_mb:.1f} MB | {QUOTAS_MB['evidence_mb']} MB |")
     print(f"| History at its largest | {most.history_mb:.2f} MB | {QUOTAS_MB['history_mb']} MB |")
     print(f"| State at its largest | {most.state_mb:.2f} MB | |")
 

@@ -12,8 +12,8 @@ import psutil
 import soundfile
 
 from edge_agent.signal import Block
-from edge_agent.sources.live import capture
-from edge_agent.sources.live.items import FileRead
+from edge_agent.sources.items import FileRead
+from edge_agent.sources.streams import capture
 from tests.support.broker import free_port, wait_for
 from tests.support.pulse import SoundServer
 from tests.support.sources import Bench

@@ -5,6 +5,8 @@ python -m benchmarks.speed [live] [replay] [inputs]
 
 import os
 
+from edge_agent.model.bundle import asset_for
+
 os.environ |= {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 
 import itertools
@@ -25,7 +27,7 @@ from benchmarks import protocols
 from benchmarks.alarms import options, stethos
 from benchmarks.peers.autoencoder import Autoencoder
 from benchmarks.peers.scoring import scorer
-from edge_agent.facts import NOT_TOLD
+from edge_agent.asset import NOT_TOLD
 from edge_agent.model.bundle import Model
 from edge_agent.monitor.settings import AlarmSettings
 from edge_agent.pipeline import Pipeline
@@ -113,7 +115,7 @@ def live(folder: Path, models: dict[str, Path]) -> None:
 
 
 def _feeder(path: Path):
-    pipeline = Pipeline("rig", model=Model.load(path), facts=NOT_TOLD, alarms=AlarmSettings())
+    pipeline = Pipeline("rig", Model.load(path), asset_for(NOT_TOLD, Model.load(path)), AlarmSettings())
     stream, clock = Stream(RATE_HZ, (Channel(1),), 1.0), iter(range(10**9))
     return lambda second: pipeline.feed(Block(stream, second[:, None], next(clock)))
 

@@ -22,9 +22,9 @@ from threadpoolctl import threadpool_limits
 from benchmarks import protocols
 from benchmarks.peers import samplers
 from benchmarks.peers.samplers import FAULT, Sampler
-from edge_agent.facts import NOT_TOLD
+from edge_agent.asset import Asset
 from edge_agent.monitor.reference import NORMAL
-from edge_agent.sources.dataset import read_labelled_table
+from edge_agent.recordings.labelled_table import read_labelled_table
 from training import RoundtripSampler
 from training.classifiers import Choices, decide
 from training.examples import from_table
@@ -93,7 +93,7 @@ def train_f1(split: Split, seed: int) -> list[float]:
     header = ",".join([*(f"x{column}" for column in range(split.X.shape[1])), "label"])
     with tempfile.NamedTemporaryFile(suffix=".csv") as file:
         np.savetxt(file.name, np.column_stack([split.X, split.y]), "%.9g", ",", header=header, comments="")
-        examples = from_table(read_labelled_table(file.name, "label", NOT_TOLD), "table")
+        examples = from_table(read_labelled_table(file.name, "label", Asset()), "table")
     # The comparison only feeds the report, so the model is the same without it.
     trained = fit(examples, Recipe(classifier=Choices(compare=False)), seed)
     selection = trained.selection

@@ -13,6 +13,7 @@ from edge_agent.errors import StethosError
 from edge_agent.monitor.events import AlarmKind, AlarmStatus, Event, MachineState
 from edge_agent.monitor.settings import VelocityLimits
 from edge_agent.pipeline import ChannelSpectra
+from edge_agent.pipeline.spectra import Spectrogram
 from edge_agent.store.history import Point
 
 MAX_SHELF_S = 30 * 86_400
@@ -156,15 +157,6 @@ class MachineDetail(_View, frozen=True, kw_only=True):
     can_revert: bool
     keeps_waveform: bool
     note: str | None
-
-
-class Spectrogram(_View, frozen=True, kw_only=True):
-    """One row of `levels_db` for each of `times_s`, oldest first, and one column for each frequency."""
-
-    channel: int
-    times_s: list[float]
-    frequencies_hz: list[float]
-    levels_db: list[list[float]]
 
 
 class Episode(_View, frozen=True, kw_only=True):

@@ -5,12 +5,17 @@ from collections.abc import Iterator
 
 
 class StethosError(Exception):
-    """Bad input or a bad setting. It is shown as one line, without a traceback."""
+    """Bad input or a bad setting. It is shown as one line, without a traceback.
 
-    def __init__(self, cause: str, repair: str) -> None:
-        super().__init__(cause, repair)
-        self.cause = cause
-        self.repair = repair
+    A `repair` that names an option has a `repair_in_config`, which names the setting instead.
+    """
+
+    def __init__(self, cause: str, repair: str, repair_in_config: str | None = None) -> None:
+        super().__init__(cause, repair, repair_in_config)
+        self.cause, self.repair, self.repair_in_config = cause, repair, repair_in_config
+
+    def in_config(self) -> "StethosError":
+        return StethosError(self.cause, self.repair_in_config or self.repair)
 
     def __str__(self) -> str:
         return " ".join(f"{self.cause.rstrip('.')}. {self.repair.rstrip('.')}.".split())
@@ -24,7 +29,7 @@ class StethosError(Exception):
         except StethosError as error:
             if subject in error.cause:
                 raise
-            raise StethosError(f"{subject}: {error.cause}", error.repair) from error
+            raise StethosError(f"{subject}: {error.cause}", error.repair, error.repair_in_config) from error
 
 
 def encodable(text: str) -> str:

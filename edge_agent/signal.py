@@ -1,11 +1,13 @@
 """What sources hand to the pipeline: blocks of samples, the gaps between them, and trouble."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple, Self
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
+
+from edge_agent.errors import StethosError, encodable
 
 Floats = NDArray[np.float32]
 Unit = Literal["g", "m/s2"]
@@ -39,6 +41,30 @@ class Stream(msgspec.Struct, frozen=True):
     full_scale: float | None = None
 
 
+class Context(NamedTuple):
+    """How the machine was operating. None means that nothing says.
+
+    A speed that is not `measured`, such as a file's header gives, is no proof that the shaft turns.
+    """
+
+    rpm: float | None = None
+    load: float | None = None
+    running: bool | None = None
+    measured: bool = False
+
+    @property
+    def measured_rpm(self) -> float | None:
+        return self.rpm if self.measured else None
+
+    @property
+    def stored(self) -> tuple[float | None, ...]:
+        """Speed, load and running state, as features files and history keep them."""
+        return self[:3]
+
+
+NO_CONTEXT = Context()
+
+
 @dataclass(frozen=True, slots=True)
 class Block:
     """Samples that continue the previous block, unless a `Gap` came between.
@@ -52,6 +78,7 @@ class Block:
     time_s: float
     recording: str | None = None
     row_s: float = 1.0
+    context: Context = NO_CONTEXT
 
     @property
     def step_s(self) -> float:
@@ -75,6 +102,17 @@ class Gap:
 
 @dataclass(frozen=True, slots=True)
 class Trouble:
-    """A source cannot deliver trustworthy samples. `cause` is a sentence for the sensor alarm."""
+    """A source cannot deliver trustworthy samples."""
 
-    cause: str
+    error: StethosError
+
+    @classmethod
+    def of(cls, activity: str, error: Exception) -> Self:
+        repair = "Check that it is there and that this user may read it"
+        if not isinstance(error, StethosError):
+            error = StethosError(f"{activity} failed: {error}", repair)
+        return cls(error)
+
+    @property
+    def message(self) -> str:
+        return encodable(str(self.error.in_config()))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from onnx import GraphProto, helper
 
-from edge_agent.model.graph import Graph
+from edge_agent.learning.graph import Graph
 
 Branch = Callable[[], Sequence[str]]
 
@@ -24,10 +24,10 @@ def _lift(graph: Graph, name: str, write: Branch) -> GraphProto:
     start = len(graph.nodes)
     results = [graph.op("Identity", value) for value in write()]
     nodes, graph.nodes[start:] = graph.nodes[start:], []
-    renamed = {node.output[0]: f"{name}_{start}_{node.output[0]}" for node in nodes}
+    renamed = {value: f"{name}_{start}_{value}" for node in nodes for value in node.output}
     for node in nodes:
         node.input[:] = [renamed.get(value, value) for value in node.input]
-        node.output[0] = renamed[node.output[0]]
+        node.output[:] = [renamed[value] for value in node.output]
     return helper.make_graph(
         nodes, name, [], [helper.make_empty_tensor_value_info(renamed[each]) for each in results]
     )

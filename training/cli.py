@@ -5,15 +5,16 @@ from typing import Annotated
 
 import typer
 
+from edge_agent.asset import Asset, Facts
 from edge_agent.cli.options import Features, Force, Out, with_facts
 from edge_agent.cli.progress import counting
+from edge_agent.config.yaml_file import load_yaml
 from edge_agent.dsp.frontend import Spacing
 from edge_agent.errors import StethosError
-from edge_agent.facts import Facts
 from edge_agent.model.bundle import MANIFEST, REPORT, check_destination
-from edge_agent.offline.summary import summarise_model
-from edge_agent.sources.dataset import Labelled, find_dataset, read_labelled_table
-from edge_agent.sources.yaml_file import load_yaml
+from edge_agent.recordings.dataset import Labelled, find_dataset
+from edge_agent.recordings.labelled_table import read_labelled_table
+from edge_agent.reports.summary import summarise_model
 from training.examples import Examples, from_recordings, from_table
 from training.recipe import Recipe
 from training.report import findings, headlines, render_report
@@ -40,7 +41,9 @@ def train(
     chosen = load_yaml(recipe, Recipe) if recipe else Recipe()
     if label:
         check_destination(out)
-        _train(from_table(read_labelled_table(dataset, label, facts), dataset), chosen, seed, Path(out))
+        _train(
+            from_table(read_labelled_table(dataset, label, Asset.of(facts)), dataset), chosen, seed, Path(out)
+        )
         return
     machines: dict[str, list[Labelled]] = {}
     for each in find_dataset(dataset):
@@ -75,7 +78,7 @@ def _train(examples: Examples, recipe: Recipe, seed: int, folder: Path) -> None:
     report = render_report(trained, folder.resolve().name, seed)
     model = trained.model.save(folder, examples.healthy, trained.rehearsal, {REPORT: report.encode()})
     counts = ", ".join(f"{label} ({own.window_count})" for label, own in examples.by_label.items())
-    print(f"Trained {folder} on {'rows' if examples.is_table else 'windows'}: {counts}.")
+    print(f"Trained {folder} on {examples.front_end.window_name}s: {counts}.")
     print(summarise_model(model))
     print("  held out  ", ", ".join(f"{share} {caption}" for caption, share in headlines(trained).items()))
     print(*(finding.text for finding in findings(trained)), sep="\n")

@@ -6,16 +6,17 @@ from functools import cached_property
 
 import numpy as np
 
+from edge_agent.asset import Facts
 from edge_agent.dsp.frontend import FrontEnd, Spacing, TableFrontEnd
 from edge_agent.errors import StethosError
-from edge_agent.facts import Facts
+from edge_agent.learning.extraction import defect_handler, extract_features
+from edge_agent.learning.fitting import check_enough
+from edge_agent.learning.survey import survey
 from edge_agent.model.features import SUFFIX, FeatureRecording, FeatureSet
-from edge_agent.model.learning import check_enough
 from edge_agent.monitor.reference import NORMAL, STOPPED, UNKNOWN
-from edge_agent.offline.extraction import defect_handler, extract_features
-from edge_agent.offline.survey import survey
+from edge_agent.recordings.dataset import Labelled
+from edge_agent.recordings.labelled_table import LabelledTable
 from edge_agent.signal import Floats
-from edge_agent.sources.dataset import Labelled, LabelledTable
 from training.roundtrip.arrays import Ints
 
 MIN_FAULT_WINDOWS = 4
@@ -39,10 +40,6 @@ class Examples:
     @property
     def front_end(self) -> FrontEnd:
         return self.healthy.front_end
-
-    @property
-    def is_table(self) -> bool:
-        return isinstance(self.front_end, TableFrontEnd)
 
     @property
     def faults(self) -> tuple[str, ...]:
@@ -121,16 +118,17 @@ def from_table(table: LabelledTable, name: str) -> Examples:
     front_end = TableFrontEnd(channels=table.stream.channels)
     counted_s = np.arange(len(table.labels), dtype=np.float64) * (table.facts.every or 1.0)
     times_s = counted_s if table.times_s is None else table.times_s
-    whole, labels = FeatureRecording(name, table.values, times_s), np.array(table.labels)
+    whole, labels = FeatureRecording.of(name, table.values, times_s), np.array(table.labels)
     by_label = {
         label: FeatureSet(front_end, [whole.part(labels == label)], table.facts)
         for label in _ordered(set(table.labels))
     }
     stopped = by_label.pop(STOPPED, None)
     _check_enough(by_label)
+    _, groups = np.unique(table.values, axis=0, return_inverse=True)
     return Examples(
         by_label,
-        np.concatenate([table.groups[labels == label] for label in by_label]),
+        np.concatenate([groups[labels == label] for label in by_label]),
         stopped.features if stopped else None,
         in_time_order=table.times_s is not None or table.facts.every is not None,
         notes=[f"Left out {table.dropped_rows} row(s) that lack a value or a label."]
@@ -180,8 +178,7 @@ def _check_enough(by_label: dict[str, FeatureSet]) -> None:
     check_enough(by_label[NORMAL])
     for label, own in by_label.items():
         if own.window_count < MIN_FAULT_WINDOWS:
-            window_s = own.front_end.window_s
-            what = f"window(s) of {window_s:.3g} s" if window_s else "row(s)"
+            what = f"{own.front_end.window_name}(s){own.front_end.window_length}"
             raise StethosError(
                 f"`{label}` has only {own.window_count} {what}, and needs at least {MIN_FAULT_WINDOWS}",
                 "Add examples of it, or leave it out: the model still alarms on it, as `unknown`",

@@ -9,11 +9,10 @@ from typing import Self
 
 import numpy as np
 
-from edge_agent.dsp.frontend import TableFrontEnd
-from edge_agent.model.baseline import Baseline, healthy_limit
+from edge_agent.learning.baseline import Baseline, healthy_limit
+from edge_agent.learning.graph import Graph
 from edge_agent.model.bundle import Model
 from edge_agent.model.features import FeatureSet
-from edge_agent.model.graph import Graph
 from training.branching import add_if
 from training.classifiers import Classifier
 from training.hdm import Hdm, Reconstruction
@@ -80,7 +79,7 @@ class Fusion:
         errors, energies = self.hdm.add_to(graph, outputs["deviation"])
         missed = graph.op("Div", errors, energies)
         outputs["score"] = novelty = self._novelty(graph, outputs["score"], missed)
-        if self.faults and isinstance(front_end, TableFrontEnd):
+        if self.faults and front_end.rows:
             outputs["score"], outputs["fault"] = self._diagnose_rows(graph, novelty, errors)
         elif self.faults:
             outputs["score"], outputs["fault"] = self._diagnose_windows(graph, novelty, missed)

@@ -11,9 +11,9 @@ from typing import Self
 import numpy as np
 from scipy.spatial.distance import pdist
 
-from edge_agent.model.baseline import healthy_limit
-from edge_agent.model.graph import Graph
-from edge_agent.model.modes import MAX_MODES
+from edge_agent.learning.baseline import healthy_limit
+from edge_agent.learning.graph import Graph
+from edge_agent.learning.modes import MAX_MODES
 from edge_agent.monitor.consensus import GROWTH_LIMIT
 from training.roundtrip.arrays import Floats
 
@@ -27,7 +27,7 @@ QUIETER_DB, LOUDER_DB = GROWTH_LIMIT, GROWTH_LIMIT / 2
 
 
 @dataclass(frozen=True)
-class _Line:
+class _SpeedLine:
     """A step of 1 along it changes the bands by 1 dB, as a root mean square."""
 
     origin: Floats
@@ -50,7 +50,7 @@ class _Line:
 
 @dataclass(frozen=True)
 class SpeedRange:
-    line: _Line
+    line: _SpeedLine
     positions: Floats  # of the recorded points, ascending
     limit_db: float  # from the line, set on recordings held out whole
 
@@ -61,12 +61,12 @@ class SpeedRange:
             return None
         points = np.array([windows.mean(axis=0, dtype=np.float64) for windows in recordings])
         scatter = max(np.sqrt(windows.var(axis=0).sum()) for windows in recordings)
-        line = _Line.through(points)
+        line = _SpeedLine.through(points)
         positions = np.sort(line.positions(points))
         if pdist(points).min() < scatter or np.diff(positions).min() < MIN_SPACING_DB:
             return None
         held_out_db = [
-            _Line.through(np.delete(points, index, axis=0)).distances_db(windows)
+            _SpeedLine.through(np.delete(points, index, axis=0)).distances_db(windows)
             for index, windows in enumerate(recordings)
         ]
         return cls(line, positions, min(healthy_limit(np.concatenate(held_out_db)), GROWTH_LIMIT))

@@ -62,7 +62,7 @@ class Autoencoder:
         """A graph from `features` [vector, 640] to the scalar `score`, with batch norm folded away."""
         from torch.nn.utils import fuse_linear_bn_eval
 
-        from edge_agent.model.graph import Graph
+        from edge_agent.learning.graph import Graph
 
         graph, layers = Graph(SIZES[0]), list(self.network)
         value = graph.features

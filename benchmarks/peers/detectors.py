@@ -7,11 +7,10 @@ import numpy as np
 from sklearn.covariance import LedoitWolf
 from sklearn.ensemble import IsolationForest
 
+from edge_agent.asset import Facts
 from edge_agent.dsp.frontend import SignalFrontEnd
-from edge_agent.dsp.levels import levels_db
-from edge_agent.facts import Facts
-from edge_agent.model.baseline import healthy_limit
-from edge_agent.offline.extraction import extract_features
+from edge_agent.learning.baseline import healthy_limit
+from edge_agent.learning.extraction import extract_features
 
 WINDOWS_RUNNING = 3
 FOLDS = 5
@@ -21,7 +20,7 @@ Scorer = Callable[[np.ndarray], np.ndarray]
 
 def rms_three_sigma(front_end: SignalFrontEnd, healthy: np.ndarray) -> Scorer:
     def rms(features):
-        return 10 ** (levels_db(front_end, features) / 20)
+        return 10 ** (front_end.levels_db(features) / 20)
 
     limits = rms(healthy).mean(axis=0) + 3 * rms(healthy).std(axis=0)
     return lambda features: (rms(features) / limits).max(axis=1)

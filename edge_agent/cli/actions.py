@@ -9,7 +9,7 @@ import msgspec
 import typer
 
 from edge_agent.cli.config_option import DEFAULT_CONFIG, ConfigFile
-from edge_agent.config import state_dir_of
+from edge_agent.config.loading import state_dir_of
 from edge_agent.control import (
     DEFAULT_LEARNING_S,
     FALSE_ALARM,
@@ -23,7 +23,7 @@ from edge_agent.control import (
 )
 from edge_agent.errors import StethosError
 from edge_agent.monitor.events import AlarmKind, AlarmStatus, Phase
-from edge_agent.offline.timeline_text import event_line
+from edge_agent.reports.timeline_text import event_line
 from edge_agent.web.client import Client
 
 UNITS_S = {"d": 86_400, "h": 3600, "m": 60, "s": 1}

@@ -6,8 +6,8 @@ import typer
 
 from edge_agent.cli.config_option import DEFAULT_CONFIG, ConfigFile
 from edge_agent.commissioning.checks import check_all
-from edge_agent.commissioning.findings import Outcome
-from edge_agent.config import load_config
+from edge_agent.commissioning.results import CheckStatus
+from edge_agent.config.loading import load_config
 from edge_agent.errors import StethosError
 
 
@@ -26,6 +26,6 @@ def check(
     failures = 0
     for outcome, subject, text in check_all(settings, seconds=seconds, test_alarm=test_alarm):
         print(f"{outcome:<9} {subject:<{width}}  {text}", flush=True)
-        failures += outcome is Outcome.FAILED
+        failures += outcome is CheckStatus.FAILED
     if failures:
         raise StethosError(f"{failures} check(s) failed", "Make the repairs above, and check again")

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from edge_agent.cli.config_option import DEFAULT_CONFIG, ConfigFile
-from edge_agent.config import load_config
+from edge_agent.config.loading import load_config
 from edge_agent.monitor.reference import NORMAL
 from edge_agent.store.labelled import write_dataset
 

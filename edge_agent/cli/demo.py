@@ -12,19 +12,19 @@ import typer
 
 from edge_agent.daemon.agent import Agent
 from edge_agent.demo.broker import embedded_broker
-from edge_agent.demo.plant import AGENT, BLOCK_S, FATES, FIRST_ALARM_WITHIN_S, SimulatedPlant, demo_config
+from edge_agent.demo.scenario import AGENT, BLOCK_S, FIRST_ALARM_WITHIN_S, STORIES, Scenario, demo_config
 from edge_agent.monitor.events import Event
-from edge_agent.offline.timeline_text import event_line
-from edge_agent.publish.session import Session
-from edge_agent.publish.topics import Topics
+from edge_agent.mqtt.session import Session
+from edge_agent.mqtt.topics import Topics
+from edge_agent.reports.timeline_text import event_line
 
 
 def demo(seconds: Annotated[int, typer.Option(min=1, metavar="N", help="How long to run.")] = 60) -> None:
     """Watch simulated pumps through the real agent and an embedded MQTT broker. Ctrl-C ends it."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     print("The machines are simulated. The agent, its model and the MQTT messages are real.\n")
-    for name, fate in FATES.items():
-        print(f"  {name}  {fate.story}")
+    for name, story in STORIES.items():
+        print(f"  {name}  {story.text}")
     with (
         contextlib.suppress(KeyboardInterrupt),
         tempfile.TemporaryDirectory(prefix="stethos-demo-") as state_dir,
@@ -37,18 +37,18 @@ def demo(seconds: Annotated[int, typer.Option(min=1, metavar="N", help="How long
             print(f"\nThe live page:  {agent.web.url}")
             print(f"The broker:     mosquitto_sub -h {broker.host} -p {broker.port} -t 'stethos/#' -v")
             print(f"\nEvents on {events}, for {seconds} s:\n", flush=True)
-            _run(SimulatedPlant(), session, seconds)
+            _run(Scenario(), session, seconds)
     if seconds < FIRST_ALARM_WITHIN_S:
         print(f"Alarms wait for a lasting change. The first comes within {FIRST_ALARM_WITHIN_S} s.")
     print("\nNow try your own recordings: `stethos learn --help`, then `stethos replay --help`.")
 
 
-def _run(plant: SimulatedPlant, session: Session, seconds: float) -> None:
+def _run(scenario: Scenario, session: Session, seconds: float) -> None:
     started_s = time.monotonic()
-    while plant.time_s < seconds:
-        session.poll(max(started_s + plant.time_s + BLOCK_S - time.monotonic(), 0.0))
-        if time.monotonic() >= started_s + plant.time_s + BLOCK_S:
-            for topic, payload in plant.step():
+    while scenario.time_s < seconds:
+        session.poll(max(started_s + scenario.time_s + BLOCK_S - time.monotonic(), 0.0))
+        if time.monotonic() >= started_s + scenario.time_s + BLOCK_S:
+            for topic, payload in scenario.step():
                 session.publish(topic, payload, qos=0)
 
 

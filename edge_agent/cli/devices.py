@@ -14,9 +14,9 @@ from rich.text import Text
 
 from edge_agent.commissioning.inputs import ALIASES, iio_devices, levels, meter, microphones, serial_ports
 from edge_agent.errors import StethosError
-from edge_agent.signal import Trouble
-from edge_agent.sources.live.settings import IioSource, MicrophoneSource, SourceSettings
-from edge_agent.sources.live.worker import as_error
+from edge_agent.sources.kinds import SourceSettings
+from edge_agent.sources.kinds.iio import IioSource
+from edge_agent.sources.kinds.microphone import MicrophoneSource
 
 FINDERS: dict[str, Callable[[], Sequence[SourceSettings]]] = {
     "Audio inputs": microphones,
@@ -57,10 +57,11 @@ def _show(source: SourceSettings) -> None:
     print(f"  source: {line.strip()}", flush=True)
     # Opening a serial port resets some boards, and reading an IIO device changes its settings.
     if isinstance(source, MicrophoneSource):
-        with contextlib.closing(levels(source)) as readings:
-            level = next(readings)
-        for line in [level.cause] if isinstance(level, Trouble) else meter(level):
-            print(f"    {line}")
+        try:
+            with contextlib.closing(levels(source)) as readings:
+                print(*(f"    {line}" for line in meter(next(readings))), sep="\n")
+        except StethosError as error:
+            print(f"    {error}")
         if source.device in ALIASES:
             print("    an alias for whichever input is there; for a trial only")
 
@@ -69,8 +70,6 @@ def _watch(source: MicrophoneSource | IioSource, seconds: float) -> None:
     deadline_s = time.monotonic() + seconds
     with contextlib.closing(levels(source)) as readings, Live(auto_refresh=False) as live:
         for level in readings:
-            if isinstance(level, Trouble):
-                raise as_error(level.cause)
             live.update(Text("\n".join(meter(level))), refresh=True)
             if time.monotonic() > deadline_s:
                 return

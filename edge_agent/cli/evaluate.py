@@ -5,14 +5,16 @@ from typing import Annotated
 import msgspec
 import typer
 
+from edge_agent.asset import Facts
 from edge_agent.cli.options import Json, with_alarm_settings, with_facts
 from edge_agent.cli.progress import counting
-from edge_agent.facts import Facts
+from edge_agent.model.bundle import asset_for
 from edge_agent.monitor.reference import NORMAL
 from edge_agent.monitor.settings import AlarmSettings
-from edge_agent.offline.evaluation import Evaluation, Evaluator, held_out
-from edge_agent.offline.text_table import aligned
-from edge_agent.sources.dataset import find_dataset, read_labelled_table
+from edge_agent.pipeline.evaluation import Evaluation, Evaluator, held_out
+from edge_agent.recordings.dataset import find_dataset
+from edge_agent.recordings.labelled_table import read_labelled_table
+from edge_agent.reports.text_table import aligned
 
 
 @with_facts
@@ -31,7 +33,7 @@ def evaluate(
     """Measure a model on labelled recordings that it has not seen."""
     if label:
         evaluator = Evaluator(model, "", facts, alarms)
-        table = read_labelled_table(dataset, label, facts, remembered=evaluator.model.manifest.facts)
+        table = read_labelled_table(dataset, label, asset_for(facts, evaluator.model))
         if table.dropped_rows:
             typer.echo(f"Left out {table.dropped_rows} row(s) that lack a value or a label.", err=True)
         _show(evaluator.on_table(table), "rows", json=json)

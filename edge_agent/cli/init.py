@@ -13,12 +13,12 @@ import msgspec
 import typer
 import yaml
 
+from edge_agent.asset import Facts
 from edge_agent.cli.config_option import DEFAULT_CONFIG, ConfigFile
 from edge_agent.cli.options import with_facts
-from edge_agent.config import load_config
+from edge_agent.config.loading import load_config
 from edge_agent.errors import StethosError
-from edge_agent.facts import Facts
-from edge_agent.publish.sender import broker_at
+from edge_agent.mqtt.sender import broker_at
 
 TEMPLATE = """\
 # `stethos check` tests this file, and `stethos run` runs it. Relative paths start here.

@@ -6,16 +6,16 @@ from typing import Annotated
 import msgspec
 import typer
 
+from edge_agent.asset import Facts
 from edge_agent.cli.options import Json, with_alarm_settings, with_facts
 from edge_agent.errors import StethosError
-from edge_agent.facts import Facts
 from edge_agent.model.bundle import GRAPH, MANIFEST, Model
 from edge_agent.model.features import SUFFIX, FeatureSet
 from edge_agent.monitor.settings import AlarmSettings
-from edge_agent.offline.inspection import Inspection
-from edge_agent.offline.inspection_text import inspection_text
-from edge_agent.offline.summary import describe_front_end, summarise_model
-from edge_agent.sources.recordings import find_recordings
+from edge_agent.pipeline.inspection import Inspection
+from edge_agent.recordings import find_recordings
+from edge_agent.reports.inspection_text import inspection_text
+from edge_agent.reports.summary import summarise_model
 
 
 @with_facts
@@ -67,14 +67,14 @@ def _features(path: str) -> tuple[object, str]:
     }
     return (
         fields,
-        f"{path} holds {kept.window_count} windows of features\n  {describe_front_end(kept.front_end)}",
+        f"{path} holds {kept.window_count} windows of features\n  {kept.front_end.description}",
     )
 
 
 def _recording(path: str, facts: Facts, alarms: AlarmSettings, plot: Path | None) -> tuple[object, str]:
     inspection = Inspection(find_recordings([path]), facts)
     if plot:
-        from edge_agent.offline.inspection_plot import inspection_page, inspection_svg
+        from edge_agent.reports.inspection_plot import inspection_page, inspection_svg
 
         drawn = (
             inspection_svg(inspection) if plot.suffix.lower() == ".svg" else inspection_page(inspection, path)

@@ -5,18 +5,18 @@ from typing import Annotated
 
 import typer
 
+from edge_agent.asset import MAX_RATE_HZ, Facts
 from edge_agent.cli.options import Features, Force, Out, Recordings, with_facts
 from edge_agent.cli.progress import counting
 from edge_agent.dsp.frontend import Spacing
 from edge_agent.errors import StethosError
-from edge_agent.facts import MAX_RATE_HZ, Facts
+from edge_agent.learning.extraction import defect_handler, extract_features
+from edge_agent.learning.fitting import learn_and_save
 from edge_agent.model.bundle import check_destination
-from edge_agent.model.learning import learn_and_save
 from edge_agent.monitor.reference import NORMAL, STOPPED
-from edge_agent.offline.extraction import defect_handler, extract_features, without_copies
-from edge_agent.offline.summary import summarise_model
-from edge_agent.sources.dataset import label_of
-from edge_agent.sources.recordings import find_recordings
+from edge_agent.recordings import find_recordings
+from edge_agent.recordings.dataset import label_of
+from edge_agent.reports.summary import summarise_model
 
 FAULT_NAMES = {"abnormal", "anomaly", "anomalous", "bad", "defective", "fault", "faults", "faulty"}
 
@@ -52,7 +52,7 @@ def learn(
             on_caution=cautions.append,
             on_defect=defect_handler(cautions.append, force=force),
         )
-    healthy = without_copies(found)
+    healthy = found.without_copies()
     if copies := len(found.recordings) - len(healthy.recordings):
         cautions.append(f"{copies} recording(s) are copies of others, and count once.")
     model = learn_and_save(healthy, out)

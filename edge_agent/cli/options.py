@@ -8,9 +8,9 @@ from typing import Annotated, Any
 import msgspec
 import typer
 
+from edge_agent.asset import Facts
 from edge_agent.dsp.frontend import Spacing
 from edge_agent.errors import StethosError
-from edge_agent.facts import Facts
 from edge_agent.monitor.settings import AlarmSettings, MachineClass, Sensitivity
 
 BEARING_EXAMPLE = "elements=9,element=7.94,pitch=39.04,angle=0"

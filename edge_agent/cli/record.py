@@ -10,9 +10,10 @@ from rich.progress import Progress
 from edge_agent.cli.config_option import DEFAULT_CONFIG, ConfigFile
 from edge_agent.commissioning.recorder import Recorder
 from edge_agent.commissioning.recording import record_machine
-from edge_agent.config import NAME, load_config
+from edge_agent.config.loading import load_config
+from edge_agent.config.settings import NAME
 from edge_agent.errors import StethosError
-from edge_agent.sources.recordings import is_stray
+from edge_agent.recordings import is_stray
 
 
 def record(

@@ -7,16 +7,16 @@ from typing import Annotated
 import msgspec
 import typer
 
+from edge_agent.asset import Facts
 from edge_agent.cli.options import Json, Recordings, with_alarm_settings, with_facts
 from edge_agent.errors import StethosError
-from edge_agent.facts import Facts
 from edge_agent.model.bundle import Model
 from edge_agent.monitor.events import Event
 from edge_agent.monitor.settings import AlarmSettings
-from edge_agent.offline.recording_result import RecordingResult
-from edge_agent.offline.replay import Replay
-from edge_agent.offline.timeline_text import timeline_lines
-from edge_agent.sources.recordings import find_recordings
+from edge_agent.pipeline.recording_result import RecordingResult
+from edge_agent.pipeline.replay import Replay
+from edge_agent.recordings import find_recordings
+from edge_agent.reports.timeline_text import timeline_lines
 
 Listener = Callable[[Event], None]
 
@@ -48,7 +48,7 @@ def replay(
     player = Replay(name, Model.load(model) if model else None, facts, alarms)
     listeners = [_publisher(broker)] if broker else []
     if report:
-        from edge_agent.offline.replay_report import ReplayReport
+        from edge_agent.reports.replay_report import ReplayReport
 
         if report.suffix.lower() not in (".html", ".htm") and report.exists():
             raise StethosError(f"--report would overwrite {report}", "Give a file name that ends in .html")
@@ -78,7 +78,7 @@ def _name_for(model: str | None) -> str:
 
 
 def _publisher(address: str) -> Listener:
-    from edge_agent.publish.sender import broker_at, send_events
+    from edge_agent.mqtt.sender import broker_at, send_events
 
     broker = broker_at(address)
     send_events(broker, [])

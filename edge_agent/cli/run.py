@@ -8,9 +8,9 @@ import sys
 import typer
 
 from edge_agent.cli.config_option import DEFAULT_CONFIG, ConfigFile
-from edge_agent.config import load_config
+from edge_agent.config.loading import load_config
 from edge_agent.daemon.agent import Agent
-from edge_agent.daemon.notify import notify
+from edge_agent.daemon.systemd import notify
 from edge_agent.errors import StethosError
 from edge_agent.store.folder import AlreadyRunningError
 

@@ -8,11 +8,11 @@ import msgspec
 import typer
 from msgspec.structs import fields
 
-from edge_agent.config import Config
+from edge_agent.config.settings import Config
 from edge_agent.control import AlarmCommand, Command
 from edge_agent.monitor.events import Event
-from edge_agent.offline.recording_result import RecordingResult
-from edge_agent.publish.payloads import AlarmState, Health, Metrics
+from edge_agent.outputs.payloads import AlarmState, Health, Metrics
+from edge_agent.pipeline.recording_result import RecordingResult
 
 DIALECT = "https://json-schema.org/draft/2020-12/schema"
 Schema = dict[str, Any]

@@ -10,7 +10,8 @@ import typer
 
 import edge_agent
 from edge_agent.cli.config_option import ConfigFile
-from edge_agent.config import Config, load_config
+from edge_agent.config.loading import load_config
+from edge_agent.config.settings import Config
 from edge_agent.daemon.unit import render_unit, systemd_makes
 from edge_agent.errors import StethosError
 

@@ -6,13 +6,14 @@ from pathlib import Path
 
 from serial.tools.list_ports import comports
 
-from edge_agent.commissioning.listening import Ear, Level, short_name
-from edge_agent.facts import Facts
+from edge_agent.commissioning.level import Level, short_name
+from edge_agent.commissioning.sensor_trial import SensorTrials
+from edge_agent.config.settings import MachineSettings
 from edge_agent.signal import Block, Trouble
-from edge_agent.sources.live.capture import lasting_name
-from edge_agent.sources.live.iio import accelerometers
-from edge_agent.sources.live.microphone import audio_inputs
-from edge_agent.sources.live.settings import IioSource, MicrophoneSource, SerialSource
+from edge_agent.sources.kinds.iio import IioSource, accelerometers
+from edge_agent.sources.kinds.microphone import MicrophoneSource, audio_inputs
+from edge_agent.sources.kinds.serial_port import SerialSource
+from edge_agent.sources.streams.capture import lasting_name
 
 ALIASES = {"default", "sysdefault", "pulse", "pipewire"}
 LEVEL_S = 0.3
@@ -41,18 +42,17 @@ def iio_devices() -> list[IioSource]:
     return [IioSource(device=name if names.count(name) == 1 else path.name) for path, name in found.items()]
 
 
-def levels(source: MicrophoneSource | IioSource) -> Generator[Level | Trouble, None, None]:
-    """One level after another, until there is trouble."""
-    with Ear() as ear:
-        ear.listen("meter", source, Facts())
+def levels(source: MicrophoneSource | IioSource) -> Generator[Level, None, None]:
+    """One level after another. Raises StethosError when the input fails."""
+    with SensorTrials() as sensors:
+        sensors.add("meter", MachineSettings(source=source))
         level = Level()
-        for heard in ear:
-            if heard and isinstance(heard.item, Trouble):
-                yield heard.item
-                return
-            if heard and isinstance(heard.item, Block):
-                level.add(heard.item)
-                if level.seconds >= LEVEL_S:
+        for _, item in filter(None, sensors):
+            if isinstance(item, Trouble):
+                raise item.error.in_config()
+            if isinstance(item, Block):
+                level.add(item)
+                if level.samples >= LEVEL_S * (level.stream.rate_hz or 1.0):
                     yield level
                     level = Level()
 

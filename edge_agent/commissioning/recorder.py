@@ -4,15 +4,14 @@ import contextlib
 import math
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
-import msgspec
 import soundfile
 
-from edge_agent.commissioning.listening import Level
+from edge_agent.commissioning.level import Level
 from edge_agent.errors import StethosError
-from edge_agent.signal import Block, Stream
-from edge_agent.sources.recordings.sound import TAG_VERSION, Tag
+from edge_agent.recordings import tagged_wav
+from edge_agent.signal import Block
 
 FILE_S = 30.0
 
@@ -31,19 +30,19 @@ class Recorder:
         self._machine = machine
         self._wanted_s = wanted_s
         self._saved_s = 0.0
+        self._writing = contextlib.ExitStack()
         self._file: soundfile.SoundFile | None = None
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
-        if error is None:
+    def __exit__(self, *failure: Any) -> None:
+        if failure[0] is None:
             self.end_file()
         elif self._file is not None:
-            with contextlib.suppress(soundfile.SoundFileError):
-                self._file.close()
-            Path(self._file.name).unlink()
-            self._file = None
+            unfinished, self._file = Path(self._file.name), None
+            unfinished.unlink()
+            self._writing.__exit__(*failure)
 
     @property
     def seconds(self) -> float:
@@ -58,32 +57,26 @@ class Recorder:
         if self._open_s >= FILE_S and left_s >= FILE_S / 10:
             self.end_file()
         if self._file is None:
-            self._file = self._open(block.stream, block.time_s)
+            self._file = self._open(block)
         room = max(1, round(left_s * self._file.samplerate))
-        try:
-            self._file.write(block.samples[:room])
-        except (soundfile.SoundFileError, AssertionError) as error:  # soundfile asserts that all was written
-            raise StethosError(f"{self._file.name} cannot be written", "Free some disk space") from error
+        self._file.write(block.samples[:room])
         self.level.add(block)
         self.full = room <= len(block.samples)
 
     def end_file(self) -> None:
         if self._file is not None:
             seconds, unfinished = self._open_s, Path(self._file.name)
-            self._file.close()
+            self._writing.close()
             self.saved.append(unfinished.rename(unfinished.with_suffix("")))
             self._saved_s += seconds
             self._file = None
 
-    def _open(self, stream: Stream, time_s: float) -> soundfile.SoundFile:
-        rate_hz = stream.rate_hz or 1.0
+    def _open(self, block: Block) -> soundfile.SoundFile:
+        stream, rate_hz = block.stream, block.stream.rate_hz or 1.0
         if not math.isclose(round(rate_hz), rate_hz, rel_tol=0.005):
             raise StethosError(f"A WAV file cannot state a rate of {rate_hz:g} Hz", "Log this sensor to CSV")
         self._folder.mkdir(parents=True, exist_ok=True)
-        date = datetime.fromtimestamp(time_s, UTC).strftime("%Y-%m-%dT%H-%M-%S.%f")
+        date = datetime.fromtimestamp(block.time_s, UTC).strftime("%Y-%m-%dT%H-%M-%S.%f")
         path = self._folder / f"{date}_{self._machine}.wav.part"
         path.touch(exist_ok=False)  # unlike libsndfile, this says why it fails
-        file = soundfile.SoundFile(path, "w", round(rate_hz), len(stream.channels), "FLOAT", format="WAV")
-        tag = Tag(TAG_VERSION, full_scale=stream.full_scale, channels=list(stream.channels))
-        file.comment = msgspec.json.encode(tag).decode()
-        return file
+        return self._writing.enter_context(tagged_wav.writing(path, stream, block.context))

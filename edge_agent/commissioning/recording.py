@@ -5,17 +5,15 @@ import math
 import time
 from collections.abc import Callable
 
-from edge_agent.commissioning.listening import Ear
+from edge_agent.asset import NOT_TOLD, Facts
 from edge_agent.commissioning.recorder import Recorder
-from edge_agent.commissioning.trial import Trial
-from edge_agent.config import Config, MachineSettings
+from edge_agent.commissioning.sensor_trial import SensorTrial, SensorTrials
+from edge_agent.config.settings import Config, MachineSettings
 from edge_agent.errors import StethosError
-from edge_agent.facts import NOT_TOLD, Facts
 from edge_agent.model.bundle import Model
-from edge_agent.signal import Block, Gap
-from edge_agent.sources.live.items import Finished
-from edge_agent.sources.live.settings import FolderSource, IioSource, MqttSource, silence_limit_s
-from edge_agent.sources.live.worker import as_error
+from edge_agent.signal import Block
+from edge_agent.sources.kinds.folder import FolderSource
+from edge_agent.sources.kinds.iio import IioSource
 from edge_agent.web.client import Client
 
 OPENING_S = 5.0
@@ -30,15 +28,14 @@ def record_machine(config: Config, name: str, recorder: Recorder, on_progress: C
     if isinstance(machine.source, FolderSource):
         raise StethosError(f"{name} reads files", f"Copy them from {machine.source.path} into the dataset")
     remembered = _remembered(name, machine)
-    trial = Trial(name, machine, model=None)
-    with Ear(config.mqtt if isinstance(machine.source, MqttSource) else None) as ear, recorder:
-        trial.start(ear, remembered)
+    with SensorTrials(config.mqtt if machine.needs_broker else None) as sensors, recorder:
+        trial = sensors.add(name, machine, remembered=remembered)
         try:
             with contextlib.suppress(KeyboardInterrupt):
-                _listen(ear, trial, recorder, on_progress)
+                _listen(sensors, trial, recorder, on_progress)
             trial.end()
             if trial.trouble:
-                raise as_error(trial.trouble)
+                raise trial.trouble
         except StethosError as error:
             if machine.source.exclusive and not trial.level.samples and _agent_runs(config):
                 raise StethosError(error.cause, "Stop the agent, which may be holding the sensor") from error
@@ -57,7 +54,7 @@ def _remembered(name: str, machine: MachineSettings) -> Facts:
     if not (machine.model and machine.model.exists()):
         return NOT_TOLD
     model = Model.load(machine.model)
-    if model.rows:
+    if model.manifest.front_end.rows:
         raise StethosError(f"{name} sends rows, not a waveform", "Export a table from where they are kept")
     remembered = model.manifest.facts
     needed = ("channel",) if isinstance(machine.source, IioSource) else ("channel", "unit", "scale")
@@ -74,22 +71,21 @@ def _remembered(name: str, machine: MachineSettings) -> Facts:
     return remembered
 
 
-def _listen(ear: Ear, trial: Trial, recorder: Recorder, on_progress: Callable[[], None]) -> None:
-    limit_s = (silence_limit_s(trial.machine.source, trial.machine.facts) or math.inf) + OPENING_S
-    heard_s = time.monotonic()
-    for heard in ear:
-        if heard is None:
-            if time.monotonic() - heard_s > limit_s:
-                raise as_error(ear.link.trouble or f"No data came in {limit_s:g} s. Try `stethos check`")
-            continue
-        trial.take(heard.item)
-        if trial.trouble:
+def _listen(
+    sensors: SensorTrials, trial: SensorTrial, recorder: Recorder, on_progress: Callable[[], None]
+) -> None:
+    limit_s, began_s = (trial.machine.silence_limit_s or math.inf) + OPENING_S, time.monotonic()
+    for taken in sensors:
+        if trial.trouble or trial.file_ended:
             return
-        if isinstance(heard.item, Gap):
-            recorder.end_file()
-        elif isinstance(heard.item, Block):
-            recorder.write(heard.item)
-            heard_s = time.monotonic()
+        if taken and isinstance(item := taken[1], Block):
+            recorder.write(item)
             on_progress()
-        if recorder.full or isinstance(heard.item, Finished):
+        elif taken:
+            recorder.end_file()
+        elif time.monotonic() - (trial.machine.heard_s or began_s) > limit_s:
+            raise sensors.link.trouble or StethosError(
+                f"No data came in {limit_s:g} s", "Try `stethos check`"
+            )
+        if recorder.full:
             return

@@ -1,6 +1,6 @@
 """The agent: one loop that scores every machine, and the few threads that serve it.
 
-sources -> inbox -> scoring loop -> state.db -> outbox -> MQTT thread
+sources -> inbox -> scoring loop -> event log -> outputs -> MQTT thread
 page, commands -> inbox             `-> disk thread: evidence, history
                                     `-> model thread: loading, fitting
 """
@@ -13,36 +13,39 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
-from edge_agent import web
 from edge_agent.clock import CLOCK
-from edge_agent.config import Config, WebSettings
+from edge_agent.config.settings import Config, WebSettings
 from edge_agent.control import AgentStatus
-from edge_agent.daemon.chores import Chores
+from edge_agent.daemon import views
 from edge_agent.daemon.commands import MAX_COMMAND_BYTES, obey_message
-from edge_agent.daemon.courier import Courier
-from edge_agent.daemon.desk import Desk
+from edge_agent.daemon.committer import Committer
 from edge_agent.daemon.fleet import Fleet
-from edge_agent.daemon.inbox import Inbox
-from edge_agent.daemon.ledger import Ledger
-from edge_agent.daemon.notify import Herald
+from edge_agent.daemon.loop_control import LoopControl
+from edge_agent.daemon.machine import MachineServices
 from edge_agent.daemon.reloading import Reloader
-from edge_agent.daemon.school import School
-from edge_agent.daemon.witness import KEEP_EVIDENCE
+from edge_agent.daemon.systemd import StatusReporter
 from edge_agent.errors import encodable
-from edge_agent.store.evidence import Evidence
+from edge_agent.mqtt.link import Link
+from edge_agent.mqtt.session import new_client_id
+from edge_agent.mqtt.topics import Topics
+from edge_agent.outputs import OUTPUTS
+from edge_agent.outputs.output import AgentParts
+from edge_agent.sources.hub import SourceHub, without_broker
+from edge_agent.sources.inbox import Inbox
 from edge_agent.store.folder import locked
-from edge_agent.store.history import History
 from edge_agent.store.state import StateStore
+from edge_agent.store.storage import Storage
+from edge_agent.tasks import TaskThread
+from edge_agent.web.server import WebServer
 
 TICK_S = 0.5
 # While the agent itself stands still it cannot tell whether a sensor is silent.
 LONGEST_TICK_S = 2.0
 SAVE_STATE_EVERY_S = 300.0
-SAVE_HISTORY_EVERY_S = 30.0
-SAVE_HISTORY_EVERY_S_PER_MACHINE = 0.5
 STOP_WITHIN_S = 3.5
 MAX_WAITING_COMMANDS = 1000
-MEGABYTE = 1e6
+OVERLOAD_SHOWN_S = 60.0
+OVERLOAD = "Scoring fell behind, and stale data was dropped. Check the computer's load."
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +56,7 @@ class Agent:
     def __init__(self, config: Config) -> None:
         self.config = config
         self._inbox = Inbox()
-        self._herald = Herald()
+        self._reporter = StatusReporter()
         self._stopping = self.failed = False
         self._ended = threading.Event()
         self._loop = threading.Thread(target=self._run, name="scoring", daemon=True)
@@ -64,7 +67,7 @@ class Agent:
             opened.enter_context(locked(self.config.state_dir))
             self._assemble(opened)
             self._reloader.start(self.config)
-            self.web = web.serve(self.control, self.config.web, self.config.state_dir)
+            self.web = WebServer(self.control, self.config.web, self.config.state_dir)
             self._opened = opened.pop_all()
         self._loop.start()
         return self
@@ -92,35 +95,42 @@ class Agent:
 
     def _assemble(self, opened: ExitStack) -> None:
         config = self.config
-        state = StateStore(config.state_dir)
+        self._state = state = StateStore(config.state_dir)
         opened.callback(state.database.close)
-        self._history = History(config.state_dir, config.storage.history_mb * MEGABYTE)
-        opened.callback(self._history.database.close)
-        self._evidence = Evidence(config.state_dir, config.storage.evidence_mb * MEGABYTE)
-        self._disk, self._worker = Chores("disk"), Chores("models")
+        self._storage = storage = Storage(config.state_dir)
+        opened.callback(storage.close, STOP_WITHIN_S)
+        storage.evidence.labelled.update(episode for _, episode in state.labels)
+        self._worker = TaskThread("models")
         opened.callback(self._worker.finish, 0)
-        opened.callback(self._disk.finish, STOP_WITHIN_S)
-        self._disk.add("keep history", self._history.database.verify)
-        self.courier = Courier(config.agent, config.mqtt, state, self._on_command) if config.mqtt else None
-        self._ledger = Ledger(state, self._evidence, self.courier)
-        self._fleet = Fleet(self._inbox, self._ledger, self._history, self._evidence, self._disk)
-        opened.callback(self._fleet.join)
-        self._school = School(self._fleet, self._inbox, self._worker)
-        self._reloader = Reloader(self._fleet, self._inbox, self._worker, self._follow)
-        self.control = Desk(self._inbox, self._fleet, self._history, self._evidence, self._status)
+        self.link = None
+        if config.mqtt:
+            # A steady id lets a restarted agent displace its old session, whose will would come late.
+            client_id = str(state.notes.setdefault("client_id", new_client_id()))
+            self.link = Link(config.mqtt, client_id=client_id, status_topic=Topics(config.agent).status)
+        hub = SourceHub(self.link.subscribe if self.link else without_broker, state.is_read)
+        opened.callback(hub.close)
+        parts = AgentParts(state, self.link, lambda name: views.summary(self._fleet[name]), self._on_command)
+        self._outputs = [kind(config, parts) for kind in OUTPUTS if kind.is_wanted(config)]
+        self._committer = Committer(state, self._outputs)
+        services = MachineServices(hub, self._inbox, self._worker, storage)
+        self._fleet = Fleet(services, state, self._committer)
+        self._reloader = Reloader(self._fleet, services, self._follow)
+        self.control = LoopControl(self._inbox, self._fleet, storage, self._status)
 
-    def _follow(self, config: Config) -> None:
+    def _follow(self, config: Config, gone: list[str]) -> None:
         """The parts of a new config that do not concern machines."""
-        self._history.quota_bytes = config.storage.history_mb * MEGABYTE
-        self._evidence.quota_bytes = config.storage.evidence_mb * MEGABYTE
-        self._disk.add(KEEP_EVIDENCE, self._evidence.survey)
+        self._storage.configure(config.storage, len(config.machines))
+        if self.link and config.mqtt:
+            self.link.reconfigure(config.mqtt)
+        for output in self._outputs:
+            output.configure(config, gone)
         if config.web != self.config.web:
             self._worker.add("move the page", partial(self._move_page, config.web))
         self.config = config
 
     def _move_page(self, settings: WebSettings) -> None:
         self.web.close()
-        self.web = web.serve(self.control, settings, self.config.state_dir)
+        self.web = WebServer(self.control, settings, self.config.state_dir)
 
     def _on_command(self, machine: str, payload: bytes) -> None:
         if len(payload) > MAX_COMMAND_BYTES or self._inbox.calls_waiting > MAX_WAITING_COMMANDS:
@@ -133,12 +143,12 @@ class Agent:
     def _run(self) -> None:
         try:
             with self._opened, ExitStack() as running:
-                running.callback(self._ledger.commit, insist=True)
-                if self.courier:
-                    running.enter_context(self.courier)
+                running.callback(self._committer.commit, insist=True)
+                if self.link:
+                    running.enter_context(self.link)
                 running.callback(self._wind_down)
-                self._ledger.commit()
-                self._herald.ready(self.config)
+                self._committer.commit()
+                self._reporter.ready(self.config)
                 self._score_until_stopped()
         except Exception:
             log.exception("The scoring loop has failed")
@@ -146,64 +156,54 @@ class Agent:
         self._ended.set()
 
     def _score_until_stopped(self) -> None:
-        inbox, fleet, ledger = self._inbox, self._fleet, self._ledger
-        ticked_s = self._state_saved_s = self._history_saved_s = time.monotonic()
+        inbox, fleet, committer = self._inbox, self._fleet, self._committer
+        ticked_s = self._state_saved_s = time.monotonic()
         while not self._stopping:
-            if call := inbox.next_call(min(ticked_s + TICK_S, ledger.due_s) - time.monotonic()):
+            if call := inbox.next_call(min(ticked_s + TICK_S, committer.due_s) - time.monotonic()):
                 call()
             if taken := inbox.next_item():
                 fleet.take(*taken)
             if (now_s := time.monotonic()) >= ticked_s + TICK_S:
                 self._tick(now_s, min(now_s - ticked_s, LONGEST_TICK_S))
                 ticked_s = now_s
-            elif now_s >= ledger.due_s:
-                ledger.commit()
+            elif now_s >= committer.due_s:
+                committer.commit()
 
     def _tick(self, now_s: float, elapsed_s: float) -> None:
-        self._fleet.tick(elapsed_s)
-        self._school.tick()
+        self._fleet.tick(elapsed_s, self.link)
         self._reloader.tick(now_s)
-        self._save_what_is_due(now_s)
-        status = self._status()
-        if self._herald.report(status) and self.courier:
-            self.courier.show_health(status)
-        if self.courier and not self.courier.link.alive:
-            raise RuntimeError("the MQTT thread has ended")
-
-    def _save_what_is_due(self, now_s: float) -> None:
-        machines = self._fleet.machines
         if now_s - self._state_saved_s > SAVE_STATE_EVERY_S:
             self._state_saved_s = now_s
-            for machine in machines.values():
-                self._ledger.enter(machine)
-        self._ledger.commit()
-        # Each save rewrites a few pages for each machine, so a large fleet saves less often.
-        every_s = SAVE_HISTORY_EVERY_S + SAVE_HISTORY_EVERY_S_PER_MACHINE * len(machines)
-        if self._history.crowded or now_s - self._history_saved_s > every_s:
-            self._history_saved_s = now_s
-            self._disk.add(KEEP_EVIDENCE, self._evidence.check_disk)
-            self._disk.add("keep history", self._history.save)
+            for machine in self._fleet.machines.values():
+                self._committer.add(machine)
+        self._committer.commit()
+        self._storage.save(only_if_due=True)
+        has_news = self._reporter.report(status := self._status())
+        for output in self._outputs:
+            output.tick()
+            if has_news:
+                output.show_health(status)
+        if self.link and not self.link.alive:
+            raise RuntimeError("the MQTT thread has ended")
 
     def _wind_down(self) -> None:
-        self._herald.stopping()
-        self._fleet.stop()
-        self._ledger.commit(insist=True)
-        self._disk.add("keep history", self._history.save)
+        self._reporter.stopping()
+        for name in list(self._fleet.machines):
+            self._fleet.remove(name)
+        self._committer.commit(insist=True)
+        self._storage.save()
 
     def _status(self) -> AgentStatus:
-        state, link = self._ledger.state, self.courier.link if self.courier else None
-        machines = self._fleet.machines.values()
+        link, machines = self.link, self._fleet.machines.values()
         problems = [
-            link and link.trouble,
-            self.courier and self.courier.trouble,
-            state.trouble,
-            state.damage,
-            self._history.database.damage,
-            *self._disk.troubles.copy().values(),
+            link.trouble if link else None,
+            *self._state.problems,
+            self._storage.history.database.damage,
+            *self._storage.disk.troubles.copy().values(),
             *self._worker.troubles.copy().values(),
             *self._reloader.troubles.values(),
-            *(f"{each.name}: {problem}" for each in machines for problem in each.problems),
-            self._fleet.trouble,
+            *(f"{each.name}: {problem}" for each in machines for problem in views.problems(each)),
+            OVERLOAD if time.monotonic() < self._inbox.last_drop_s + OVERLOAD_SHOWN_S else None,
             self.web.trouble,
         ]
         return AgentStatus(
@@ -212,8 +212,8 @@ class Agent:
             machines=len(machines),
             broker=link.settings.address if link else None,
             connected=bool(link and link.connected),
-            events_waiting=link.outbox.events_waiting if link else 0,
-            events_lost=state.events_lost,
+            events_waiting=self._state.events.waiting,
+            events_lost=self._state.events.lost,
             reloads=self._reloader.reloads,
-            problems=tuple(encodable(problem) for problem in problems if isinstance(problem, str)),
+            problems=tuple(encodable(str(problem)) for problem in problems if problem),
         )

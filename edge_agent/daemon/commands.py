@@ -34,20 +34,12 @@ def obey(fleet: Fleet, name: str, command: Command) -> list[Event]:
     match command:
         case LearnBaseline():
             machine.learn(command.seconds, force=command.force)
-            log.info("%s: learning a baseline from the next %g s of running", name, command.seconds)
-            if machine.open_finding:
-                log.warning("%s: the learning was forced, over this alarm: %s", name, machine.open_finding)
-        case RevertBaseline() if machine.learning.progress:
-            machine.learning.end()
-            log.info("%s: learning was stopped", name)
         case RevertBaseline():
-            machine.choice.revert()
-            log.info("%s: back on its earlier model", name)
+            machine.revert()
         case _:
-            events = _act_on_alarm(machine, command, fleet.ledger.state)
-    fleet.refresh(machine)
-    fleet.ledger.enter(machine, events)
-    fleet.ledger.commit()
+            events = _act_on_alarm(machine, command, fleet.state)
+    fleet.committer.add(machine, events)
+    fleet.committer.commit()
     return events
 
 
@@ -91,18 +83,18 @@ def _acknowledge(machine: Machine, command: Acknowledge, when: When) -> list[Eve
 
 
 def _label(machine: Machine, command: LabelAlarm, state: StateStore, when: When) -> Event:
-    """The pipeline knows only an alarm's latest episode. The journal knows the earlier ones."""
+    """The pipeline knows only an alarm's latest episode. The event log knows the earlier ones."""
     episode = command.episode or machine.pipeline.alarms[command.alarm].episode
     findings = (Transition.RAISED, Transition.ESCALATED)
     told = [
-        each for each in state.journal(machine.name) if each.episode == episode and each.state in findings
+        each for each in state.events.of(machine.name) if each.episode == episode and each.state in findings
     ]
     if not told:
         which = "such alarm" if command.episode else f"{command.alarm} alarm"
         raise UnknownError(f"{machine.name} has had no {which}", "See its alarms on the page")
     finding, label = told[-1], command.label.strip()
     (labelled,) = machine.pipeline.monitor.alarms[finding.alarm].label(when, label, command.note)
-    state.set_label(machine.name, finding.episode, label)
+    state.labels[machine.name, finding.episode] = label
     return msgspec.structs.replace(
         finding,
         id=labelled.id,

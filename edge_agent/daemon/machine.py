@@ -1,47 +1,73 @@
-"""One live machine: its pipeline, and all that surrounds it while the agent runs."""
+"""One live machine. It owns its source, its model, its pipeline and its evidence."""
 
 import dataclasses
+import logging
 import math
 import time
 from collections import deque
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple, Self
 
 import numpy as np
 from msgspec.structs import replace
 
-from edge_agent.config import MachineSettings
-from edge_agent.daemon.baseline import ModelChoice
-from edge_agent.daemon.chores import Chores, explain
-from edge_agent.daemon.learning import LiveLearning
-from edge_agent.daemon.plant import Plant
-from edge_agent.daemon.witness import Notebook, Tape
+from edge_agent.asset import Asset, Facts
+from edge_agent.config.settings import MachineSettings
+from edge_agent.daemon.live_learning import LiveLearning, fit_live_baseline
+from edge_agent.daemon.model_choice import ModelChoice, remove_unused
+from edge_agent.daemon.models import Loaded
 from edge_agent.errors import StethosError, encodable
-from edge_agent.facts import Facts
-from edge_agent.model.bundle import Model
-from edge_agent.model.learner import LearningProgress
-from edge_agent.monitor.events import AlarmKind, Event, MachineState, Phase, Transition
-from edge_agent.monitor.reference import STOPPED, UNJUDGED
+from edge_agent.learning.learner import Learner, LearningProgress
+from edge_agent.model.bundle import Model, asset_for
+from edge_agent.monitor.events import AlarmKind, Event
 from edge_agent.monitor.running import Activity
-from edge_agent.pipeline import Pipeline, Reading
+from edge_agent.pipeline import Pipeline, Progress
 from edge_agent.signal import Block, Gap, Stream, Trouble
-from edge_agent.sources.live.items import Finished
-from edge_agent.sources.live.settings import silence_limit_s
-from edge_agent.sources.live.worker import in_config_words
-from edge_agent.store.evidence import Evidence
-from edge_agent.store.history import History
+from edge_agent.sources.connection import Connection
+from edge_agent.sources.hub import SourceHub
+from edge_agent.sources.inbox import Inbox
+from edge_agent.sources.items import Finished
+from edge_agent.sources.source import Source
+from edge_agent.store.machine_evidence import MachineEvidence
 from edge_agent.store.records import MachineRecord
+from edge_agent.store.storage import Storage
+from edge_agent.tasks import TaskThread, explain
 
 TREND_POINTS = 60
 TREND_STEP_S = 5.0
-SLOWEST_SPEECH_RATE_HZ = 2000
 # A device's own report of its silence says more, and gets this long to come first.
 DEVICE_GRACE_S = 1.0
-CONTRADICTION = (
-    "The plant says that it is stopped, but its signal shows it running. Check `running_from` and `rpm_from`."
-)
+
+log = logging.getLogger(__name__)
+
+
+class MachineServices(NamedTuple):
+    """What all machines share. Without `storage`, as in a trial, a machine leaves nothing on the disk."""
+
+    hub: SourceHub
+    inbox: Inbox
+    worker: TaskThread
+    storage: Storage | None = None
+
+
+class _Sampling(NamedTuple):
+    """All that decides which samples a source delivers. While it stays the same, that is left alone."""
+
+    source: Source
+    every_s: float | None
+    facts: Facts
+    rows: bool
+    takes_trend_for_waveform: bool
+
+    @classmethod
+    def of(cls, settings: MachineSettings, asset: Asset, model: Model | None) -> Self:
+        facts, is_blind = replace(asset.facts, rpm=None, bearing=None), bool(model and model.blind_spot)
+        return cls(settings.source, settings.every, facts, bool(asset.rows), is_blind)
 
 
 class Machine:
-    """It belongs to the scoring loop. Methods take the agent's time, and return the events they caused."""
+    """It belongs to the scoring loop. Methods take the agent's time, and give the events that they caused."""
 
     def __init__(
         self,
@@ -49,52 +75,26 @@ class Machine:
         settings: MachineSettings,
         choice: ModelChoice,
         saved: bytes | None,
-        *,
-        history: History,
-        evidence: Evidence,
-        chores: Chores,
+        services: MachineServices,
     ) -> None:
-        self.name = name
-        self.settings = settings
-        self.choice = choice
-        self.learning = LiveLearning(choice.folder, choice.record.learning, chores)
-        self.plant = Plant()
-        self.tape = Tape(name, evidence, chores)
-        self.notebook = Notebook(name, evidence, chores)
-        self.stream: Stream | None = None
-        self.reading: Reading | None = None
+        self.name, self.settings, self.choice = name, settings, choice
+        storage = services.storage
+        self.learning = LiveLearning(
+            choice.folder, choice.record.learning, storage.disk if storage else services.worker
+        )
         self.trend: deque[float] = deque(maxlen=TREND_POINTS)
-        self.finished = False
-        self.unscored_files: list[str] = []
-        self.keeps_waveform = False
         self.heard_s: float | None = None
-        self.signal_s = 0.0
-        self.lost_samples = self.dropped_samples = 0
-        self._history = history
-        self._refusing = False
-        self._source_trouble: str | None = None
-        self._trend_s = 0.0
-        self._failure = self._failure_cause = ""
-        self._silence_limit_s: float | None = None
+        self.signal_s = self._trend_s = 0.0
+        self.lost_samples = 0
+        self._services = services
+        self._failure = "", ""  # an error, and how it was told
         self._recorded_progress: tuple[object, ...] = ()
-        self._build(saved)
-        self._episodes = {kind: status.episode for kind, status in self.pipeline.alarms.items()}
-
-    @property
-    def remembered(self) -> Facts:
-        return self.choice.record.remembered
-
-    @property
-    def rows(self) -> bool | None:
-        """Whether its model scores rows. None leaves that to the data."""
-        return None if self._learns_own_features else self.choice.record.rows
-
-    @property
-    def hookup(self) -> tuple[object, ...]:
-        """All that decides which samples its source delivers. While it stays the same, that is left alone."""
-        model = self.choice.model
-        is_blind = bool(model and model.blind_spot and not self._learns_own_features)
-        return *_hookup(self.settings, self.remembered, self.rows), is_blind
+        self._build_pipeline(saved)
+        self.evidence = MachineEvidence(name, storage, self.pipeline) if storage else None
+        self.connection = Connection(name, services.hub, services.inbox)
+        self._unscored_files: list[str] = []
+        self._source_trouble: str | None = None
+        self._open_source()
 
     @property
     def sensor_works(self) -> bool:
@@ -109,51 +109,46 @@ class Machine:
         )
 
     @property
-    def problems(self) -> list[str]:
-        model, contradicted = self.choice.model, self.pipeline.monitor.running.contradicts_plant
-        found = (
-            self.choice.missing,
-            model and model.blind_spot,
-            self.learning.note,
-            contradicted and CONTRADICTION,
-        )
-        return [each for each in found if isinstance(each, str)]
-
-    @property
-    def state(self) -> tuple[MachineState, float | None]:
-        """The machine at a glance, and since when."""
-        state, since_s = self.pipeline.monitor.state()
-        if state not in (MachineState.CRITICAL, MachineState.SENSOR, MachineState.WARNING):
-            if self.finished:
-                return MachineState.WAITING, None
-            if self.learning.progress:
-                return MachineState.LEARNING, None
-        return state, since_s
-
-    @property
     def needs_recording(self) -> bool:
         """Whether it has come so far since its last `record` that a crash must not undo it."""
         return self._progress() != self._recorded_progress
 
     def record(self) -> MachineRecord:
         self._recorded_progress = self._progress()
-        return MachineRecord(self.pipeline.save(), replace(self.choice.record, learning=self.learning.saved))
-
-    def refresh(self) -> None:
-        """Follows a change of `settings`, `choice` or `learning`. Alarms carry over."""
-        if self._built_from != self._ingredients():
-            self._build(self.pipeline.save())
-        self._note_stream(self.stream)
-
-    def check_fits(self, settings: MachineSettings, model: Model) -> None:
-        """Raises if `model` cannot score the stream that is arriving now, and would still arrive."""
-        same = _hookup(settings, model.manifest.facts, model.rows) == _hookup(
-            self.settings, self.remembered, self.rows
+        return MachineRecord(
+            self.pipeline.monitor.save(), replace(self.choice.record, learning=self.learning.saved)
         )
-        if self.stream and same:
-            nothing = np.empty((0, len(self.stream.channels)), np.float32)
-            trial = Pipeline(self.name, model=model, facts=settings.facts, alarms=settings.alarms)
-            trial.feed(Block(self.stream, nothing, 0.0))
+
+    def check_fits(self, settings: MachineSettings, model: Loaded | None) -> None:
+        """Raises if a new `model` cannot score the stream that is arriving now, and would still arrive."""
+        if (
+            not (self.stream and isinstance(model, Model))
+            or model is self.choice.configured
+            or self.choice.missing
+        ):
+            return
+        asset = asset_for(settings.facts, model)
+        if _Sampling.of(settings, asset, model) == self._sampling:
+            nothing = Block(self.stream, np.empty((0, len(self.stream.channels)), np.float32), 0.0)
+            with StethosError.about(f"{settings.model} does not fit {self.name}"):
+                Pipeline(self.name, model, asset, settings.alarms).feed(nothing)
+
+    def configure(self, settings: MachineSettings, model: Loaded | None) -> None:
+        """A model whose files have gone bad since it was loaded stays in use. Alarms carry over."""
+        earlier, chosen, missing = self.settings, self.choice.model, self.choice.missing
+        self.settings = settings
+        has_gone_bad = isinstance(model, StethosError) and settings.model == earlier.model
+        if not (has_gone_bad and isinstance(self.choice.configured, Model)):
+            self.choice.configure(model)
+        same_model = self.choice.model is chosen and self.choice.missing == missing
+        self._follow(
+            rebuild=not same_model or (settings.facts, settings.alarms) != (earlier.facts, earlier.alarms)
+        )
+
+    def retry_baseline(self, path: Path, loaded: Loaded) -> None:
+        if (missing := self.choice.missing) and not self.connection.closed:
+            self.choice.retry(path, loaded)
+            self._follow(rebuild=self.choice.missing != missing)
 
     def learn(self, seconds: float, *, force: bool) -> None:
         if self.open_finding and not force:
@@ -161,156 +156,156 @@ class Machine:
                 f"{self.name} has an open alarm, which would be learned as healthy. {self.open_finding}",
                 "Repair the machine first. If it is healthy as it is, force the learning with --force",
             )
+        log.info("%s: learning a baseline from the next %g s of running", self.name, seconds)
+        if self.open_finding:
+            log.warning("%s: the learning was forced, over this alarm: %s", self.name, self.open_finding)
         model, unheard = self.choice.model, self.pipeline.monitor.running.activity is Activity.UNHEARD
         own_features = model is None or model.blind_spot is not None or self._refusing or unheard
         self.learning.start(LearningProgress(seconds, force, own_features))
+        self._follow()
 
-    def take(self, item: Block | Gap | Trouble | Finished, now_s: float) -> list[Event]:
+    def revert(self) -> None:
+        if self.learning.progress:
+            self.learning.end()
+            log.info("%s: learning was stopped", self.name)
+        else:
+            self.choice.revert()
+            log.info("%s: back on its earlier model", self.name)
+        self._follow()
+
+    def take(self, item: Block | Gap | Trouble | Finished, now_s: float) -> Progress:
         if isinstance(item, Finished):
             self.finished = True
-            return []
+            return Progress([], [], [])
         if isinstance(item, Trouble):
-            self._source_trouble = encodable(item.cause)
-            return self.pipeline.report_trouble(now_s, self._source_trouble)
-        if isinstance(item, Block):
-            self._count(item)
-            if item.recording and not item.recording.isascii():
-                item = dataclasses.replace(item, recording=encodable(item.recording))
-        else:
+            self._source_trouble = item.message
+            return Progress([], self.pipeline.monitor.report_trouble(now_s, item.message), [])
+        if isinstance(item, Gap):
             self.lost_samples += item.lost_samples
-        return self._score(item, now_s)
+        else:
+            item = self._receive(item)
+        progress = self.pipeline.feed(item, now_s)
+        if self.evidence:
+            self.evidence.observe(item, progress, self.pipeline)
+        for reading in progress.readings:
+            value = reading.shown_score if self.pipeline.score_limit else reading.velocity_mm_s
+            if value is not None and abs(reading.time_s - self._trend_s) >= TREND_STEP_S:
+                self._trend_s = reading.time_s
+                self.trend.append(round(value, 3))
+        return progress
 
     def fail(self, error: Exception, now_s: float) -> list[Event]:
         """One machine's failure must not end the watch over the others. Its traceback is logged once."""
-        if repr(error) != self._failure:
-            self._failure, self._failure_cause = repr(error), encodable(in_config_words(explain(error)))
+        if repr(error) != self._failure[0]:
+            self._failure = repr(error), Trouble(explain(error)).message
         self._refusing = True
-        self.tape.erase()
-        return self.pipeline.report_trouble(now_s, self._failure_cause)
+        if self.evidence:
+            self.evidence.waveform.erase()
+        return self.pipeline.monitor.report_trouble(now_s, self._failure[1])
 
     def files_done(self, key: str) -> list[str]:
         """The files that need not be read again, now that the one with this `key` has ended.
 
         Until a later file is scored, a refusal may be the fault of the model or of a setting.
         """
-        self.unscored_files.append(key)
+        self._unscored_files.append(key)
         if self._refusing or self.choice.missing:
             return []
-        done, self.unscored_files = self.unscored_files, []
+        done, self._unscored_files = self._unscored_files, []
         return done
 
     def tick(self, elapsed_s: float, now_s: float, link_trouble: str | None = None) -> list[Event]:
         """`link_trouble` says why its topic can bring nothing."""
         self.learning.save(only_if_due=True)
-        limit_s, trouble = self._silence_limit_s, link_trouble
+        if self._services.worker.idle and (learner := self.learning.take_complete()):
+            self._services.worker.add("fit a baseline", partial(self._fit, learner, self.open_finding))
+        limit_s, trouble = self.silence_limit_s, link_trouble
         if limit_s and self.settings.source.reports_silence:
             limit_s, trouble = limit_s + DEVICE_GRACE_S, self._source_trouble
         return self.pipeline.monitor.tick(now_s, elapsed_s, limit_s, trouble)
 
-    def restart_sensor(self) -> None:
-        self.stream, self._source_trouble, self.finished = None, None, False
-        self.unscored_files, self._refusing = [], False
-
     def close(self) -> None:
+        self.connection.close()
         self.learning.save()
-        self.plant.close()
-        self.tape.erase()
-        self.notebook.close()
+        if self.evidence:
+            self.evidence.close()
 
-    @property
-    def _learns_own_features(self) -> bool:
-        return bool(self.learning.progress and self.learning.progress.own_features)
+    def _fit(self, learner: Learner, open_finding: str | None) -> None:
+        """On the worker's thread."""
+        outcome = fit_live_baseline(self.name, learner, open_finding, path := self.choice.new_path())
+        self._services.inbox.call(partial(self._finish_learning, learner, path, outcome))
+
+    def _finish_learning(self, learner: Learner, path: Path, outcome: Loaded) -> None:
+        if self.learning.learner is not learner or self.connection.closed:
+            return
+        self.learning.end(None if isinstance(outcome, Model) else f"No baseline was learned: {outcome}")
+        if isinstance(outcome, Model):
+            self.choice.adopt(path, outcome)
+            log.info("%s: learned a baseline from %.0f s of running", self.name, learner.progress.done_s)
+            self._services.worker.add(
+                "remove old baselines", partial(remove_unused, self.choice.folder, self.choice.record)
+            )
+        self._follow()
 
     def _progress(self) -> tuple[object, ...]:
-        return self.learning.saved, *self.pipeline.monitor.unsaved_progress(self._silence_limit_s or math.inf)
+        nearer_alarms = self.pipeline.monitor.unsaved_progress(self.silence_limit_s or math.inf)
+        return self.choice.record, self.learning.saved, *nearer_alarms
 
-    def _ingredients(self) -> tuple[object, ...]:
-        facts = self.settings.facts
-        learner = self.learning.learner_for(facts.over(self.remembered))
-        return id(self.choice.model), self.choice.missing, learner, facts, self.settings.alarms
+    def _in_use(self) -> tuple[Model | None, Asset]:
+        """While it learns features of its own, the model has no say, but its facts still hold."""
+        record, progress = self.choice.record, self.learning.progress
+        if progress and progress.own_features:
+            return None, Asset.of(self.settings.facts, record.remembered)
+        return self.choice.model, Asset.of(self.settings.facts, record.remembered, rows=record.rows)
 
-    def _build(self, saved: bytes | None) -> None:
-        self._built_from = self._ingredients()
-        model, facts = None if self._learns_own_features else self.choice.model, self.settings.facts
+    def _follow(self, *, rebuild: bool = True) -> None:
+        """After a change of its settings, its model or its learning."""
+        model, asset = self._in_use()
+        resampled = _Sampling.of(self.settings, asset, model) != self._sampling
+        if resampled:
+            self.learning.start_again()  # what it has heard was another signal
+        if rebuild or resampled:
+            self._build_pipeline(self.pipeline.monitor.save())
+        if resampled or (self._unscored_files and not self.choice.missing):
+            self._open_source()
+        self.connection.follow_plant(self.settings.context_from)
+        self._expect(self.stream)
+
+    def _build_pipeline(self, saved: bytes | None) -> None:
+        model, asset = self._in_use()
+        self.silence_limit_s = self.settings.source.silence_limit_s(asset)
+        if learner := self.learning.learner_for(asset.facts):
+            learner.longest_window_s = self.silence_limit_s or math.inf
         self.pipeline = Pipeline(
             self.name,
-            model=model,
-            facts=facts,
-            remembered=self.remembered,
-            alarms=self.settings.alarms,
+            model,
+            asset,
+            self.settings.alarms,
             saved=saved,
-            learner=self.learning.learner,
-            missing_model=self.choice.missing and encodable(self.choice.missing),
+            learner=learner,
+            missing_model=self.choice.missing,
         )
-        self.reading = None
         self.trend.clear()
 
-    def _count(self, block: Block) -> None:
+    def _open_source(self) -> None:
+        model, asset = self._in_use()
+        self._sampling = _Sampling.of(self.settings, asset, model)
+        self.connection.follow_plant(self.settings.context_from)
+        self.connection.open(self.settings.source, asset, rewinds=bool(self._unscored_files))
+        self._source_trouble = None
+        self._unscored_files, self._refusing, self.finished = [], False, False
+        self._expect(None)
+
+    def _expect(self, stream: Stream | None) -> None:
+        self.stream = stream
+        if self.evidence:
+            self.evidence.expect(stream, self.settings)
+
+    def _receive(self, block: Block) -> Block:
         self.heard_s, self._source_trouble, self._refusing = time.monotonic(), None, False
         self.signal_s += block.duration_s
         if block.stream is not self.stream:
-            self._note_stream(block.stream)
-
-    def _note_stream(self, stream: Stream | None) -> None:
-        self.stream = stream
-        self._silence_limit_s = silence_limit_s(self.settings.source, self.settings.facts, self.remembered)
-        if self.learning.learner:
-            self.learning.learner.longest_window_s = self._silence_limit_s or math.inf
-        self.keeps_waveform = _keeps_waveform(self.settings, stream)
-        if not self.keeps_waveform:
-            self.tape.erase()
-
-    def _score(self, item: Block | Gap, now_s: float) -> list[Event]:
-        if self.keeps_waveform:
-            self.tape.hear(item)
-        self.pipeline.set_plant_state(self.plant.running, self.plant.rpm or None)
-        progress = self.pipeline.feed(item, now_s)
-        for reading in progress.readings:
-            self._remember(reading)
-        self._keep_evidence(progress.events)
-        self.tape.trim()
-        return progress.events
-
-    def _keep_evidence(self, events: list[Event]) -> None:
-        """Of each episode as it begins, even under a shelf."""
-        statuses = (alarm.status for alarm in self.pipeline.monitor.alarms.values())
-        begun = [(each.alarm, each.episode) for each in events if each.state is Transition.RAISED]
-        begun += [
-            (each.alarm, each.episode) for each in statuses if each.phase is Phase.SHELVED and each.episode
-        ]
-        for kind, episode in begun:
-            if self._episodes[kind] != episode:
-                self._episodes[kind] = episode
-                self.tape.keep(episode)
-                self.notebook.open(kind, episode, self.pipeline.facts)
-
-    def _remember(self, reading: Reading) -> None:
-        self.notebook.note(reading, self.pipeline)
-        if reading.label in (STOPPED, UNJUDGED):
-            # A machine at rest is far from its baseline, and on a chart that would look like a fault.
-            reading = reading._replace(score=None)
-        self.reading = reading
-        self._history.add(self.name, reading.time_s, reading.score, reading.velocity_mm_s)
-        value = reading.score if self.pipeline.score_limit else reading.velocity_mm_s
-        if value is not None and abs(reading.time_s - self._trend_s) >= TREND_STEP_S:
-            self._trend_s = reading.time_s
-            self.trend.append(round(value, 3))
-
-
-def _hookup(settings: MachineSettings, remembered: Facts, rows: bool | None) -> tuple[object, ...]:
-    return (
-        settings.source,
-        settings.every,
-        replace(settings.facts.over(remembered), rpm=None, bearing=None),
-        bool(rows),
-    )
-
-
-def _keeps_waveform(settings: MachineSettings, stream: Stream | None) -> bool:
-    """Sound can come through any source. Only a unit, or a rate too low for speech, rules it out."""
-    if stream is None or stream.rate_hz is None:
-        return False
-    if settings.keep_waveform is not None:
-        return settings.keep_waveform
-    mute = all(channel.unit for channel in stream.channels) or stream.rate_hz < SLOWEST_SPEECH_RATE_HZ
-    return mute and not settings.source.records_sound
+            self._expect(block.stream)
+        if block.recording and not block.recording.isascii():
+            return dataclasses.replace(block, recording=encodable(block.recording))
+        return block

@@ -12,7 +12,7 @@ from edge_agent.model.bundle import GRAPH, MANIFEST, Model
 
 Stamp = tuple[tuple[int, int, int], ...]
 # A model, or why it does not load.
-Loaded = Model | str
+Loaded = Model | StethosError
 
 
 class Models:
@@ -41,9 +41,9 @@ def load_or_explain(path: Path, load: Callable[[Path], Model] = Model.load) -> L
     try:
         return load(path)
     except StethosError as error:
-        return str(error)
+        return StethosError(error.cause, error.repair)  # without the traceback, which holds the files
     except OSError as error:
-        return f"{path} cannot be read: {error.strerror}. Check its mount and its permissions."
+        return StethosError(f"{path} cannot be read: {error.strerror}", "Check its mount and its permissions")
 
 
 def _stamp(path: Path) -> Stamp:

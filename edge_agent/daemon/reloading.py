@@ -10,13 +10,14 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from edge_agent.config import Config, load_config
-from edge_agent.daemon.chores import Chores, explain
+from edge_agent.config.loading import load_config
+from edge_agent.config.settings import Config
 from edge_agent.daemon.fleet import Fleet
-from edge_agent.daemon.inbox import Inbox
-from edge_agent.daemon.machine import Machine
+from edge_agent.daemon.machine import Machine, MachineServices
 from edge_agent.daemon.models import Loaded, Models, load_or_explain
 from edge_agent.errors import StethosError
+from edge_agent.model.bundle import Model
+from edge_agent.tasks import explain
 
 WATCH_MODELS_EVERY_S = 2.0
 CONFIG = "The config"
@@ -27,12 +28,14 @@ log = logging.getLogger(__name__)
 
 
 class Reloader:
-    """`follow` is told of each config that has been taken."""
+    """`follow` is told of each config that has been taken, and of the machines that are gone."""
 
-    def __init__(self, fleet: Fleet, inbox: Inbox, worker: Chores, follow: Callable[[Config], None]) -> None:
+    def __init__(
+        self, fleet: Fleet, services: MachineServices, follow: Callable[[Config, list[str]], None]
+    ) -> None:
         self.reloads = 0
         self.troubles: dict[str, str] = {}
-        self._fleet, self._inbox, self._worker, self._follow = fleet, inbox, worker, follow
+        self._fleet, self._inbox, self._worker, self._follow = fleet, services.inbox, services.worker, follow
         self._models = Models()
         self._watched_s = 0.0
 
@@ -41,7 +44,7 @@ class Reloader:
         self._take(config, self._load_models(config))
 
     def reload(self, path: Path) -> None:
-        self._worker.add("reload", partial(self._attempt, CONFIG, partial(self._read_config, path)))
+        self._worker.add("reload", partial(self._attempt, path))
 
     def tick(self, now_s: float) -> None:
         if now_s - self._watched_s >= WATCH_MODELS_EVERY_S and self._worker.idle:
@@ -52,17 +55,14 @@ class Reloader:
             self._worker.add("watch the models", partial(self._watch_models, paths, baselines))
 
     def _watch_models(self, missing: set[Path], missing_baselines: dict[Machine, Path]) -> None:
-        for path in missing:
-            self._inbox.call(
-                partial(self._fleet.supply_model, path, load_or_explain(path, self._models.load))
-            )
         for machine, path in missing_baselines.items():
-            self._inbox.call(partial(self._fleet.supply_baseline, machine, path, load_or_explain(path)))
-        for path in self._models.changed(_model_paths(self._config)):
-            self._attempt(f"The model {path}", partial(self._read_model, path))
+            self._inbox.call(partial(machine.retry_baseline, path, load_or_explain(path)))
+        for path in missing.union(self._models.changed(_model_paths(self._config))):
+            self._inbox.call(partial(self._offer_model, path, load_or_explain(path, self._models.load)))
 
-    def _read_model(self, path: Path) -> Change:
-        return partial(self._fleet.swap_model, path, self._models.load(path))
+    def _offer_model(self, path: Path, loaded: Loaded) -> None:
+        offer = partial(self._fleet.offer_model, path, loaded)
+        self._change(f"The model {path}", offer, is_news=isinstance(loaded, Model))
 
     def _read_config(self, path: Path) -> Change:
         config, running = load_config(path), self._config
@@ -73,44 +73,40 @@ class Reloader:
             )
         models, known = self._load_models(config), set(_model_paths(running))
         for path, loaded in models.items():
-            if isinstance(loaded, str) and path not in known:
-                raise StethosError(loaded, "Or correct `model` in the config")
+            if isinstance(loaded, StethosError) and path not in known:
+                raise StethosError(str(loaded), "Or correct `model` in the config")
         return partial(self._take, config, models)
 
     def _load_models(self, config: Config) -> dict[Path, Loaded]:
         return {path: load_or_explain(path, self._models.load) for path in _model_paths(config)}
 
     def _take(self, config: Config, models: dict[Path, Loaded]) -> None:
-        self._fleet.configure(config, models)
+        gone = self._fleet.configure(config, models)
         self._config = config
-        self._follow(config)
+        self._follow(config, gone)
         self.troubles.clear()
-        for machine in self._fleet.machines.values():
-            path = machine.settings.model
-            if (
-                path
-                and isinstance(reason := models[path], str)
-                and not isinstance(machine.choice.configured, str)
-            ):
-                self._refuse(f"The model {path}", reason)
+        for path, loaded in models.items():
+            if isinstance(loaded, StethosError):
+                self._offer_model(path, loaded)
 
-    def _attempt(self, what: str, read: Callable[[], Change]) -> None:
+    def _attempt(self, path: Path) -> None:
         try:
-            self._inbox.call(partial(self._change, what, read()))
+            self._inbox.call(partial(self._change, CONFIG, self._read_config(path)))
         except Exception as error:
-            self._inbox.call(partial(self._refuse, what, explain(error)))
+            self._inbox.call(partial(self._refuse, CONFIG, explain(error)))
 
-    def _change(self, what: str, change: Change) -> None:
+    def _change(self, what: str, change: Change, *, is_news: bool = True) -> None:
         try:
             change()
         except StethosError as error:
-            self._refuse(what, str(error))
-        else:
+            self._refuse(what, error)
+            return
+        if is_news:
             self.reloads += 1
             self.troubles.pop(what, None)
             log.info("%s was reloaded", what)
 
-    def _refuse(self, what: str, reason: str) -> None:
+    def _refuse(self, what: str, reason: StethosError) -> None:
         self.troubles[what] = f"{what} was not reloaded, and the old one is still in use: {reason}"
 
 

@@ -4,9 +4,8 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from edge_agent.config import Config, secret_files
+from edge_agent.config.settings import Config, secret_files
 from edge_agent.errors import StethosError
-from edge_agent.sources.live.settings import CommandSource, FilesSource, FolderSource, IioSource
 
 SERVICE_STATE = Path("/var/lib")
 HOMES = ("/home", "/root", "/run/user")
@@ -92,8 +91,8 @@ def _access(config: Config) -> Iterator[str]:
         yield "StateDirectoryMode=0750"
     else:
         yield f"ReadWritePaths={_quoted(config.state_dir)}"
-    if any(isinstance(machine.source, IioSource) for machine in config.machines.values()):
-        yield "ReadWritePaths=/sys/devices"
+    writable = {path for machine in config.machines.values() for path in machine.source.writable_paths}
+    yield from (f"ReadWritePaths={path}" for path in sorted(writable))
     for name, path in secret_files(config).items():
         if path:
             yield f"LoadCredential={name}:{_escaped(path)}"
@@ -105,13 +104,7 @@ def _paths_in(config: Config) -> Iterator[Path]:
         yield from filter(None, (config.mqtt.ca_file, config.mqtt.cert_file))
     for machine in config.machines.values():
         yield from filter(None, [machine.model])
-        match machine.source:
-            case FilesSource(paths=paths):
-                yield from map(Path, paths)
-            case FolderSource(path=path):
-                yield Path(path)
-            case CommandSource(command=command, directory=directory):
-                yield from (Path(directory, word) for word in command)
+        yield from map(Path, machine.source.paths)
 
 
 def _any_under(paths: list[Path], roots: tuple[str, ...]) -> bool:

@@ -6,12 +6,15 @@ from edge_agent.control import Learning, MachineDetail, MachineSummary, ModelInU
 from edge_agent.daemon.machine import Machine
 from edge_agent.monitor.events import AlarmKind, MachineState, Phase
 from edge_agent.monitor.reference import NORMAL
-from edge_agent.monitor.running import Activity
+
+CONTRADICTION = (
+    "The plant says that it is stopped, but its signal shows it running. Check `running_from` and `rpm_from`."
+)
 
 
 def summary(machine: Machine) -> MachineSummary:
-    state, since_s = machine.state
-    reading = machine.reading if machine.sensor_works else None
+    state, since_s = _state(machine)
+    reading = machine.pipeline.reading if machine.sensor_works else None
     return MachineSummary(
         name=machine.name,
         state=state,
@@ -19,7 +22,7 @@ def summary(machine: Machine) -> MachineSummary:
         stop_confirmed=machine.pipeline.monitor.running.stop_is_confirmed
         if state is MachineState.STOPPED
         else None,
-        score=_rounded(reading.score) if reading else None,
+        score=_rounded(reading.shown_score) if reading else None,
         score_limit=machine.pipeline.score_limit,
         label=reading.label if reading else None,
         mode=reading.mode if reading else None,
@@ -30,7 +33,7 @@ def summary(machine: Machine) -> MachineSummary:
         learning=_learning(machine),
         signal_s=round(machine.signal_s, 3),
         lost_samples=machine.lost_samples,
-        dropped_samples=machine.dropped_samples,
+        dropped_samples=machine.connection.dropped_samples,
     )
 
 
@@ -41,27 +44,44 @@ def detail(machine: Machine) -> MachineDetail:
     return MachineDetail(
         summary=summary(machine),
         alarms=tuple(pipeline.alarms.values()),
-        source=str(machine.settings.source.__struct_config__.tag),
+        source=machine.settings.source.kind,
         rate_hz=machine.stream.rate_hz if machine.stream else None,
         channels=tuple(channel.name or str(channel.number) for channel in pipeline.channels),
         rpm=pipeline.rpm,
-        running=machine.plant.running,
+        running=machine.connection.context.over().running,
         velocity_limits=pipeline.velocity_limits,
         model=_model_in_use(machine),
         can_revert=bool(machine.learning.progress) or machine.choice.can_revert,
-        keeps_waveform=machine.keeps_waveform,
-        note=trouble or next(iter(machine.problems), ended),
+        keeps_waveform=bool(machine.evidence and machine.evidence.keeps_waveform),
+        note=trouble or next(iter(problems(machine)), ended),
     )
+
+
+def problems(machine: Machine) -> list[str]:
+    choice, contradicted = machine.choice, machine.pipeline.monitor.running.contradicts_plant
+    blind_spot = choice.model.blind_spot if choice.model else None
+    return list(
+        filter(None, (choice.missing, blind_spot, machine.learning.note, CONTRADICTION * contradicted))
+    )
+
+
+def _state(machine: Machine) -> tuple[MachineState, float | None]:
+    """The monitor's, unless the machine is calm and has nothing to judge or nothing to judge by."""
+    state, since_s = machine.pipeline.monitor.state()
+    in_alarm = state in (MachineState.CRITICAL, MachineState.SENSOR, MachineState.WARNING)
+    if in_alarm or not (machine.finished or machine.learning.progress):
+        return state, since_s
+    return MachineState.WAITING if machine.finished else MachineState.LEARNING, None
 
 
 def _learning(machine: Machine) -> Learning | None:
     if (progress := machine.learning.progress) is None:
         return None
-    wanted_s = round(progress.expected_s(machine.pipeline.facts.every), 1)
+    wanted_s = round(progress.expected_s(machine.pipeline.asset.facts.every), 1)
     return Learning(
         done_s=min(round(progress.done_s, 1), wanted_s),
         wanted_s=wanted_s,
-        paused=not machine.sensor_works or machine.pipeline.monitor.running.activity is not Activity.RUNNING,
+        paused=not (machine.sensor_works and machine.pipeline.monitor.runs),
         forced=progress.forced,
     )
 

@@ -7,8 +7,8 @@ defect: a train of impacts, slightly irregular because the balls slip, through a
 
 import numpy as np
 
+from edge_agent.asset import Bearing
 from edge_agent.dsp.bearing import Defect, defect_frequencies_hz
-from edge_agent.facts import Bearing
 from edge_agent.signal import Floats
 
 RATE_HZ = 12_800

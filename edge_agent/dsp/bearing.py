@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from edge_agent.asset import Bearing
 from edge_agent.dsp.envelope import Envelope
-from edge_agent.facts import Bearing
 from edge_agent.signal import Floats
 
 SLIP = 0.02

@@ -22,11 +22,13 @@ def match_channels(stream: Stream, front_end: FrontEnd, *, picked_by_user: bool)
             f"The model needs the channels {_listed(front_end.channels)}, "
             f"but the data has {_listed(stream.channels)}",
             "Pick the matching ones with --channel, in the model's order",
+            "Pick the matching ones with `channel`, in the model's order",
         )
     if len(stream.channels) != len(front_end.channels):
         raise StethosError(
             f"The model needs {len(front_end.channels)} channel(s), but the data has {len(stream.channels)}",
             "Pick the channels with --channel, or make a model from recordings like this one",
+            "Pick the channels with `channel`, or make a model from recordings like this one",
         )
     return list(range(len(stream.channels)))
 
@@ -41,12 +43,12 @@ def unit_gains(have: tuple[Channel, ...], wanted: tuple[Channel, ...]) -> Floats
 
 
 def _check_rate(stream: Stream, front_end: FrontEnd) -> None:
-    if isinstance(front_end, SignalFrontEnd) != (stream.rate_hz is not None):
-        kinds = ("a waveform", "table rows") if stream.rate_hz is None else ("table rows", "a waveform")
+    if front_end.rows != (stream.rate_hz is None):
+        kinds = ("table rows", "a waveform") if front_end.rows else ("a waveform", "table rows")
         raise StethosError(
             f"The model scores {kinds[0]}, but the data is {kinds[1]}", "Use a model made for this source"
         )
-    if not isinstance(front_end, SignalFrontEnd) or stream.rate_hz is None:
+    if not (isinstance(front_end, SignalFrontEnd) and stream.rate_hz):
         return
     if stream.rate_hz < front_end.rate_hz * (1 - RATE_TOLERANCE):
         raise StethosError(

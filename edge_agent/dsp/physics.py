@@ -5,7 +5,7 @@ from typing import NamedTuple
 from edge_agent.dsp.envelope import Envelope, envelope_spectrum
 from edge_agent.dsp.impacts import lasting_kurtosis
 from edge_agent.dsp.velocity import shows_velocity, velocity_rms_mm_s
-from edge_agent.signal import Floats, Stream
+from edge_agent.signal import NO_CONTEXT, Context, Floats, Stream
 
 # Bearings fail over hours, and an envelope spectrum costs more than all the rest.
 BEARING_EVERY_S = 4.5
@@ -22,6 +22,7 @@ class Span(NamedTuple):
     velocity_column: int
     kurtoses: list[float] | None
     envelope: Envelope | None
+    context: Context
 
 
 class Physics:
@@ -35,7 +36,15 @@ class Physics:
     def begin_snapshot(self) -> None:
         self._bearing_due_s = 0.0
 
-    def measure(self, samples: Floats, duration_s: float, rpm: float | None, *, usable: bool = True) -> Span:
+    def measure(
+        self,
+        samples: Floats,
+        duration_s: float,
+        rpm: float | None,
+        context: Context = NO_CONTEXT,
+        *,
+        usable: bool = True,
+    ) -> Span:
         velocity_mm_s, column, kurtoses, envelope = None, 0, None, None
         if usable and self._shows_velocity:
             velocities = velocity_rms_mm_s(samples, self._stream, rpm)
@@ -46,4 +55,6 @@ class Physics:
             self._bearing_due_s = BEARING_EVERY_S
             if self._with_envelope and rpm:
                 envelope = envelope_spectrum(samples, self._rate_hz)
-        return Span(self._stream, samples, duration_s, rpm, velocity_mm_s, column, kurtoses, envelope)
+        return Span(
+            self._stream, samples, duration_s, rpm, velocity_mm_s, column, kurtoses, envelope, context
+        )

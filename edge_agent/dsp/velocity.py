@@ -5,10 +5,10 @@ import math
 
 import numpy as np
 
-from edge_agent.dsp.analyser import SLOW_SHAFT_RPM
 from edge_agent.dsp.conform import UNIT_M_S2
 from edge_agent.dsp.cutting import centred
 from edge_agent.dsp.fourier import hann, power, spectrum
+from edge_agent.dsp.spans import SLOW_SHAFT_RPM
 from edge_agent.signal import Floats, Stream
 
 TOP_HZ = 1000

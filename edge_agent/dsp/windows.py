@@ -8,7 +8,7 @@ import soxr
 from edge_agent.dsp.bands import band_levels, pool
 from edge_agent.dsp.conform import unit_gains
 from edge_agent.dsp.cutting import Cutter, centred
-from edge_agent.dsp.frontend import MIN_TAIL_SHARE, SignalFrontEnd
+from edge_agent.dsp.frontend import MIN_TAIL_SHARE, FrontEnd, SignalFrontEnd
 from edge_agent.signal import Floats, Stream
 
 # Closer rates than this move no tone out of its bin.
@@ -17,10 +17,24 @@ SAME_RATE_TOLERANCE = 2e-4
 BATCH_SAMPLES = 80_000
 
 
+class Rows:
+    """A table's rows are its windows, once they are in the model's units."""
+
+    def __init__(self, front_end: FrontEnd, stream: Stream) -> None:
+        self._gains = unit_gains(stream.channels, front_end.channels)
+
+    def feed(self, spans: Floats) -> tuple[Floats, list[int]]:
+        return spans[:, 0] * (1 if self._gains is None else self._gains), list(range(len(spans)))
+
+    def flush(self) -> Floats:
+        return np.empty((0, 0), np.float32)
+
+
 class Windows:
     """Streams the features of one machine. `stream` lists its channels in the model's order."""
 
-    def __init__(self, front_end: SignalFrontEnd, stream: Stream, rate_hz: float) -> None:
+    def __init__(self, front_end: SignalFrontEnd, stream: Stream) -> None:
+        rate_hz = stream.rate_hz or 0.0
         self._front_end = front_end
         self._levels = band_levels(front_end)
         self._gains = unit_gains(stream.channels, front_end.channels)
@@ -90,3 +104,7 @@ class Windows:
             return levels
         windows = self._windows.feed(levels)
         return pool(self._front_end, windows) if len(windows) else self._nothing
+
+
+def windows_of(front_end: FrontEnd, stream: Stream) -> Windows | Rows:
+    return Windows(front_end, stream) if isinstance(front_end, SignalFrontEnd) else Rows(front_end, stream)

@@ -1,1 +1,1 @@
-"""The model bundle, scoring with ONNX Runtime, and closed-form learning."""
+"""The bundle, features files, and scoring with ONNX Runtime."""

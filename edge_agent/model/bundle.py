@@ -11,14 +11,14 @@ from typing import Self, final
 import msgspec
 import numpy as np
 
+from edge_agent.asset import Asset, Facts
 from edge_agent.dsp.bands import band_levels
-from edge_agent.dsp.frontend import FrontEnd, SignalFrontEnd, TableFrontEnd
+from edge_agent.dsp.frontend import FrontEnd, SignalFrontEnd
 from edge_agent.errors import StethosError
-from edge_agent.facts import Facts
 from edge_agent.model.features import FeatureSet
 from edge_agent.model.manifest import FORMAT_VERSION, Manifest, Rehearsal, SelfTest
 from edge_agent.model.scoring import Scorer
-from edge_agent.monitor.reference import Knowledge
+from edge_agent.monitor.reference import ModelInfo
 from edge_agent.signal import is_trend
 
 MANIFEST = "manifest.json"
@@ -29,7 +29,7 @@ MAX_KEPT_WINDOWS = 5000
 REMAKE = "Copy the whole folder again, or make the model anew with `stethos learn` or `stethos train`"
 
 
-class _Version(msgspec.Struct):
+class _FormatVersion(msgspec.Struct):
     format_version: int
 
 
@@ -41,11 +41,6 @@ class Model:
     scorer: Scorer
 
     @property
-    def rows(self) -> bool:
-        """Whether this model scores the rows of a table rather than a waveform."""
-        return isinstance(self.manifest.front_end, TableFrontEnd)
-
-    @property
     def blind_spot(self) -> str | None:
         """Format 1 took a slow trend for a waveform, and removed its mean."""
         front_end = self.manifest.front_end
@@ -54,8 +49,8 @@ class Model:
         return None
 
     @property
-    def knowledge(self) -> Knowledge:
-        return Knowledge(self.manifest.sha256, self.manifest.front_end, self.scorer.reference)
+    def info(self) -> ModelInfo:
+        return ModelInfo(self.manifest.sha256, self.manifest.front_end, self.scorer.reference)
 
     @classmethod
     def build(
@@ -120,6 +115,13 @@ class Model:
         return saved
 
 
+def asset_for(told: Facts, model: Model | None) -> Asset:
+    """What the user says, with the blanks filled from what the model remembers."""
+    return (
+        Asset.of(told, model.manifest.facts, rows=model.manifest.front_end.rows) if model else Asset.of(told)
+    )
+
+
 def check_destination(path: str | Path) -> None:
     """Refuse, before any long work, to put a model where other things are kept."""
     folder = Path(path)
@@ -148,7 +150,7 @@ def _read_manifest(folder: Path) -> Manifest:
         )
     text = (folder / MANIFEST).read_bytes()
     try:
-        version = msgspec.json.decode(text, type=_Version).format_version
+        version = msgspec.json.decode(text, type=_FormatVersion).format_version
         if version > FORMAT_VERSION:
             raise StethosError(
                 f"The model {folder} has format {version}, and this Stethos reads up to {FORMAT_VERSION}",

@@ -1,33 +1,51 @@
 """Features of whole recordings, in memory and as a `*.features.npz` file."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
+from edge_agent.asset import NOT_TOLD, Facts
 from edge_agent.dsp.frontend import FrontEnd
 from edge_agent.errors import StethosError, encodable
-from edge_agent.facts import NOT_TOLD, Facts
 from edge_agent.monitor.reference import EnvelopeBaseline
-from edge_agent.signal import Floats
+from edge_agent.signal import NO_CONTEXT, Floats
 
 FORMAT_VERSION = 1
 SUFFIX = ".features.npz"
 
 
 class FeatureRecording(NamedTuple):
-    """`features` has shape (windows, features); `times_s` holds the Unix time at which each window ended."""
+    """For each window: its features, the Unix time at which it ended, and its `Context.stored` or NaN."""
 
     name: str
     features: Floats
     times_s: NDArray[np.float64]
+    contexts: Floats
+
+    @classmethod
+    def of(cls, name: str, features: ArrayLike, times_s: ArrayLike, contexts: Any = None) -> Self:
+        times_s = np.asarray(times_s, np.float64)
+        contexts = np.full((len(times_s), len(NO_CONTEXT.stored)), np.nan) if contexts is None else contexts
+        return cls(name, np.asarray(features, np.float32), times_s, np.asarray(contexts, np.float32))
+
+    @classmethod
+    def joined(cls, parts: Sequence["FeatureRecording"]) -> Self:
+        return cls(parts[0].name, *map(np.concatenate, zip(*(part[1:] for part in parts), strict=True)))
 
     def part(self, windows: slice | NDArray[np.bool_]) -> "FeatureRecording":
-        return FeatureRecording(self.name, self.features[windows], self.times_s[windows])
+        return FeatureRecording(
+            self.name, self.features[windows], self.times_s[windows], self.contexts[windows]
+        )
+
+
+def window_key(features: Floats) -> int:
+    """Equal for windows, or runs of them, that came from the same samples."""
+    return hash(features.tobytes())
 
 
 class _Header(msgspec.Struct):
@@ -66,16 +84,26 @@ class FeatureSet:
         step = -(-self.window_count // most_windows)
         return self.select(np.arange(self.window_count) % step == 0)
 
+    def without_copies(self) -> Self:
+        """A copy would be held out beside its original, and make the data look steadier than it is."""
+        firsts: dict[int, FeatureRecording] = {}
+        for recording in self.recordings:
+            firsts.setdefault(window_key(recording.features), recording)
+        return self.having(firsts.values())
+
+    def without_repeats(self, known: Container[int] = ()) -> Self:
+        """Each window once, and none whose `window_key` is `known`."""
+        keys = list(map(window_key, self.features))
+        firsts = {key: at for at, key in reversed(list(enumerate(keys))) if key not in known}
+        return self.select(np.isin(np.arange(len(keys)), list(firsts.values())))
+
     def save(self, path: str | Path) -> None:
         sizes = [(encodable(Path(each.name).name), len(each.features)) for each in self.recordings]
         header = _Header(FORMAT_VERSION, self.front_end, self.facts, self.envelope, sizes)
+        _, features, times_s, contexts = FeatureRecording.joined(self.recordings)
         with Path(path).open("wb") as file:
-            np.savez(
-                file,
-                header=np.frombuffer(msgspec.json.encode(header), np.uint8),
-                features=self.features.astype(np.float32),
-                times_s=np.concatenate([recording.times_s for recording in self.recordings]),
-            )
+            encoded = np.frombuffer(msgspec.json.encode(header), np.uint8)
+            np.savez(file, header=encoded, features=features, times_s=times_s, contexts=contexts)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
@@ -87,7 +115,8 @@ class FeatureSet:
                 header = msgspec.convert(fields, _Header)
                 ends = np.cumsum([size for _, size in header.recordings])
                 features = arrays["features"].reshape(ends[-1], header.front_end.feature_count)
-                times_s = arrays["times_s"].reshape(ends[-1])
+                contexts = arrays["contexts"].reshape(ends[-1], -1) if "contexts" in arrays else None
+                whole = FeatureRecording.of("", features, arrays["times_s"].reshape(ends[-1]), contexts)
         except (StethosError, FileNotFoundError, PermissionError):
             raise
         except Exception as error:  # a damaged archive fails in many ways
@@ -95,7 +124,7 @@ class FeatureSet:
                 f"{path} is not a whole features file", "Copy it again, or leave it out"
             ) from error
         recordings = [
-            FeatureRecording(name, features[end - size : end], times_s[end - size : end])
+            whole.part(slice(end - size, end))._replace(name=name)
             for (name, size), end in zip(header.recordings, ends, strict=True)
         ]
         return cls(header.front_end, recordings, header.facts, header.envelope)

@@ -2,8 +2,8 @@
 
 import msgspec
 
+from edge_agent.asset import Facts
 from edge_agent.dsp.frontend import FrontEnd
-from edge_agent.facts import Facts
 from edge_agent.monitor.reference import SCORE_LIMIT
 
 FORMAT_VERSION = 1
@@ -41,7 +41,7 @@ class Rehearsal(msgspec.Struct, frozen=True):
 
 
 class Manifest(msgspec.Struct, frozen=True, kw_only=True):
-    """Scores are calibrated so that `score_limit` is the edge of healthy."""
+    """`score_limit` is written for other readers of the graph. Every score is calibrated to it."""
 
     format_version: int = FORMAT_VERSION
     method: str

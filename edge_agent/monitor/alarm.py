@@ -16,8 +16,9 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from edge_agent.monitor.detector import Finding, Signs
+from edge_agent.monitor.detector import Finding
 from edge_agent.monitor.events import AlarmStatus, Event, Phase, Severity, Transition, moment
+from edge_agent.monitor.reference import Signs
 
 NEXT_PHASE = {
     (Phase.NORMAL, Transition.RAISED): Phase.UNACKNOWLEDGED,

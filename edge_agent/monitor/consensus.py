@@ -5,24 +5,19 @@ from collections import Counter
 from collections.abc import Sequence
 from enum import StrEnum
 from functools import cached_property
-from itertools import pairwise
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from edge_agent.dsp.frontend import FrontEnd, TableFrontEnd
-from edge_agent.monitor.detector import Signs
+from edge_agent.dsp.frontend import FrontEnd
 from edge_agent.monitor.events import Severity
-from edge_agent.monitor.reference import NORMAL, SCORE_LIMIT, STOPPED, UNKNOWN, Reference, Verdict
+from edge_agent.monitor.reference import NORMAL, SCORE_LIMIT, STOPPED, UNKNOWN, Reference, Signs, Verdict
 from edge_agent.signal import Floats
 
 AGREEMENT = 0.7
-BROAD_BANDS = 3
 # In dB, or a table's standard deviations.
 GROWTH_LIMIT = 6.0
 CRITICAL_GROWTH = 10.0
-# Of a group's bands. A rise in another one is another cause.
-REGIONS = 4
 # Healthy windows scatter by less than 1 about their median.
 STEADY_SCATTER = 1.2
 # A voice scatters by a third of its shift or more, however loud it is.
@@ -69,7 +64,6 @@ class Consensus:
     def __init__(self, front_end: FrontEnd, reference: Reference, limit_factor: float) -> None:
         self.front_end, self.reference, self.limit_factor = front_end, reference, limit_factor
         self.growth_limit = GROWTH_LIMIT * limit_factor
-        self._is_table = isinstance(front_end, TableFrontEnd)
         self._groups = [group.features for group in front_end.groups()]
         self._group_starts = [group.start for group in self._groups]
         self._headroom = np.array([mode.headroom for mode in reference.modes], np.float32)
@@ -77,16 +71,8 @@ class Consensus:
 
     @cached_property
     def regions(self) -> dict[str, slice]:
-        """The features behind each sign. Regions overlap, so that every broad band lies whole in one."""
-        if self._is_table:
-            return {f"column {at}": slice(at, at + 1) for at in range(self.front_end.feature_count)}
-        regions = {}
-        for index, group in enumerate(self._groups):
-            starts = np.linspace(group.start, group.stop - BROAD_BANDS + 1, REGIONS + 1).astype(int).tolist()
-            for region, (start, next_start) in enumerate(pairwise(starts)):
-                if next_start > start:
-                    regions[f"bands {index}.{region}"] = slice(start, next_start + BROAD_BANDS - 1)
-        return regions
+        """The features behind each sign."""
+        return self.front_end.regions()
 
     def is_suspect(self, verdict: Verdict) -> bool:
         return verdict.score > SCORE_LIMIT * self.limit_factor
@@ -112,7 +98,7 @@ class Consensus:
         rises = _median(self._rises(residuals, modes))
         levels = residuals.mean(axis=1) + self._mode_levels[modes]
         louder = bool(levels[-1] > self._mode_levels.max() + LOUDER_DB)
-        in_transit = not (self._is_table or louder) and _sliding(levels, since_stop or len(levels))
+        in_transit = not (self.front_end.rows or louder) and _sliding(levels, since_stop or len(levels))
         sirens = sum(each.has_siren for each in suspects) >= MOST_SIREN_SHARE * len(suspects)
         step, scatter = float(self.size(shift)), float(_median(self.size(novelties - shift)))
         return Change(
@@ -131,13 +117,13 @@ class Consensus:
 
     def signs(self, change: Change) -> Signs:
         """The rise of each region of the spectrum, or of each column that has moved."""
-        if self._is_table:
+        if self.front_end.rows:
             moved = np.flatnonzero(change.rises > GROWTH_LIMIT / 2).tolist()
             signs = {f"column {at}": 20 * math.log10(2 * change.rises[at] / GROWTH_LIMIT) for at in moved}
         else:
-            broad = _averaged(change.rises).tolist()
+            broad, overlap = self._averaged(change.rises).tolist(), self.front_end.broad_features - 1
             signs = {
-                name: max(*broad[part.start : part.stop - BROAD_BANDS + 1], 0.0)
+                name: max(*broad[part.start : part.stop - overlap], 0.0)
                 for name, part in self.regions.items()
             }
         return signs | {f"fault {change.fault}": GROWTH_LIMIT} if change.fault else signs
@@ -148,18 +134,15 @@ class Consensus:
         return sizes
 
     def _rises(self, residuals: Floats, modes: int | list[int]) -> Floats:
-        rises: Floats = (np.abs(residuals) if self._is_table else residuals) - self._headroom[modes]
+        rises: Floats = self.front_end.as_rises(residuals) - self._headroom[modes]
         return rises
 
     def _broad_rise(self, rises: Floats) -> float:
-        if self._is_table:
-            return float(rises.max())
-        return max(float(_averaged(rises[group]).max()) for group in self._groups)
+        return max(float(self._averaged(rises[group]).max()) for group in self._groups)
 
-
-def _averaged(rises: Floats) -> np.ndarray:
-    """Over neighbouring bands, as a resonance that wanders only moves power between them."""
-    return np.convolve(rises, np.full(BROAD_BANDS, 1 / BROAD_BANDS), "valid")
+    def _averaged(self, rises: Floats) -> np.ndarray:
+        width = self.front_end.broad_features
+        return np.convolve(rises, np.full(width, 1 / width), "valid")
 
 
 def _sliding(levels: np.ndarray, windows_since_stop: int) -> bool:

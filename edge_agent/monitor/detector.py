@@ -1,18 +1,21 @@
 """What every detector is shown, and what it answers. No detector knows of another."""
 
-from collections.abc import Mapping
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple
 
+import msgspec
+
+from edge_agent.asset import Facts
 from edge_agent.dsp.physics import Span
 from edge_agent.dsp.tones import has_moving_tone
+from edge_agent.monitor.consensus import Consensus
+from edge_agent.monitor.events import AlarmKind
 from edge_agent.monitor.latch import Latch
-from edge_agent.monitor.reference import Verdict
+from edge_agent.monitor.reference import Signs, Verdict
+from edge_agent.monitor.settings import AlarmSettings
 from edge_agent.signal import Channel
-
-# The size of each thing that a detector sees, in dB, such that 0 is nothing and 6 is twice as much.
-Signs = Mapping[str, float]
 
 
 @dataclass
@@ -49,15 +52,59 @@ class Finding(NamedTuple):
     signs: Signs
 
 
-class Detector(Protocol):
-    """Its `latch` holds its alarm up. `signs` are those that have lasted, and are cheap to ask for."""
+class Setup(NamedTuple):
+    """What a detector may know of its machine. Without a model there is no `consensus`."""
 
-    latch: Latch
+    facts: Facts
+    settings: AlarmSettings
+    consensus: Consensus | None
 
-    @property
-    def signs(self) -> Signs: ...
 
+class DetectorState(msgspec.Struct):
+    """What outlives a restart. The `latch` holds the detector's alarm up."""
+
+    latch: Latch = msgspec.field(default_factory=Latch)
+
+    def for_new_model(self) -> "DetectorState":
+        return self
+
+
+class Detector(ABC):
+    """`signs` are those that have lasted. `past_limit` is of the latest span, and None if it cannot tell."""
+
+    name: ClassVar[str]  # its key in the stored state, and the `cause` of its findings if it has only one
+    state_type: ClassVar[type[DetectorState]] = DetectorState
+    alarm: ClassVar[AlarmKind] = AlarmKind.FAULT
+    needs_model: ClassVar[bool] = False
+    # Whether seeing nothing is a sign of health.
+    acquits: ClassVar[bool] = True
+
+    def __init__(self, setup: Setup, state: DetectorState) -> None:
+        self.latch = state.latch
+        self.signs: Signs = {}
+        self.past_limit: bool | None = None
+
+    @staticmethod
+    def applies(setup: Setup) -> bool:
+        return True
+
+    @abstractmethod
     def observe(self, observation: Observation) -> None: ...
 
+    @abstractmethod
     def finding(self, about: str | None) -> Finding | None:
         """Whether or not it has lasted. It is asked for only when there is news, perhaps `about` one sign."""
+
+    def progress_s(self) -> tuple[float, ...]:
+        """How far it has come toward an alarm."""
+        return (self.latch.present_s,)
+
+    def ending(self) -> str:
+        """Why its alarm has cleared."""
+        return "The signs of a fault have gone"
+
+    def note_stop(self) -> None:  # noqa: B027 - most detectors need not know
+        """The machine was seen at rest."""
+
+    def update_state(self) -> None:  # noqa: B027 - most detectors work on their state itself
+        """Its state is about to be saved."""

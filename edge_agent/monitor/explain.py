@@ -29,12 +29,8 @@ def explain_change(
     """
     front_end = consensus.front_end
     weights = change.excess if change.excess.any() else np.abs(change.residual)
-    if (
-        cause in (Cause.GROWTH, Cause.INTERMITTENT)
-        and change.growth > 0
-        and isinstance(front_end, SignalFrontEnd)
-    ):
-        weights = np.where(change.residual > 0, weights, 0)
+    if cause in (Cause.GROWTH, Cause.INTERMITTENT) and change.growth > 0:
+        weights = np.where(front_end.as_rises(change.residual) > 0, weights, 0)
     if (region := consensus.regions.get(about or "")) and weights[region].any():
         weights, whole = np.zeros_like(weights), weights
         weights[region] = whole[region]

@@ -59,7 +59,7 @@ def _moved(total_s: float, rising: bool, weight_s: float, delays: Delays) -> flo
     return max(total_s - delays.leak * weight_s, 0.0)
 
 
-class Pace:
+class IntervalMeter:
     """The time between observations. Each counts for its own length at least, even if its clock is off."""
 
     def __init__(self, first_s: float | None) -> None:

@@ -11,26 +11,24 @@ from typing import NamedTuple
 
 import msgspec
 
+from edge_agent.asset import Facts
+from edge_agent.dsp.envelope import Envelope
 from edge_agent.dsp.frontend import FrontEnd
 from edge_agent.dsp.health import Flaw, Symptom
 from edge_agent.dsp.physics import Span
-from edge_agent.facts import Facts
 from edge_agent.monitor.alarm import When
-from edge_agent.monitor.change import ChangeDetector, ChangeState
 from edge_agent.monitor.consensus import Consensus
-from edge_agent.monitor.detector import Detector, Observation
+from edge_agent.monitor.detector import Detector, Observation, Setup
+from edge_agent.monitor.detectors import DETECTORS
+from edge_agent.monitor.detectors.lines import LineDetector
 from edge_agent.monitor.events import AlarmKind, Event, MachineState, Severity
-from edge_agent.monitor.impacts import ImpactDetector
-from edge_agent.monitor.latch import Latch, Pace
-from edge_agent.monitor.lines import LineDetector
+from edge_agent.monitor.latch import IntervalMeter
 from edge_agent.monitor.ranking import announce, severity_of
-from edge_agent.monitor.recurrence import RecurrenceDetector, RecurrenceState
-from edge_agent.monitor.reference import NORMAL, STOPPED, UNJUDGED, UNKNOWN, Knowledge, Verdict
+from edge_agent.monitor.reference import NORMAL, STOPPED, UNJUDGED, UNKNOWN, ModelInfo, Verdict
 from edge_agent.monitor.running import Activity, RunningJudge, UsualLevel
 from edge_agent.monitor.sensor import SensorJudge
-from edge_agent.monitor.settings import AlarmSettings
+from edge_agent.monitor.settings import AlarmSettings, limits_in_force
 from edge_agent.monitor.state import restore
-from edge_agent.monitor.vibration import VibrationDetector
 from edge_agent.signal import Floats
 
 RELEARNED = "The machine is normal by its new model, which is no sign of a repair"
@@ -59,74 +57,67 @@ class Judgement(NamedTuple):
 
 
 class Monitor:
-    """With `model_is_paused`, changes are not judged, and an alarm that a model raised stays as it is."""
+    """With `model_is_paused`, changes are not judged, and an alarm that a model raised stays as it is.
+
+    `blocker` is a cause of the sensor alarm that no good data can end, such as a model that does not load.
+    """
 
     def __init__(
         self,
         machine: str,
-        model: Knowledge | None,
+        model: ModelInfo | None,
         facts: Facts,
         settings: AlarmSettings,
-        saved: bytes | None,
+        saved: bytes | None = None,
         *,
         model_is_paused: bool = False,
+        blocker: str | None = None,
     ) -> None:
         self._state = state = restore(machine, saved)
         self.alarms, self.repeats = state.alarms, state.repeats
         self.channels = model.front_end.channels if model else ()
         self.continuous = False
         self._every_s = facts.every
-        factor = settings.sensitivity.factor
-        consensus = Consensus(model.front_end, model.reference, factor) if model else None
         self._follow_settings(model, facts)
-        self.sensor = SensorJudge(state.sensor, state.unjudged)
-        self.sensor.window_s = model.front_end.window_s if model else 1.0
-        self.vibration = VibrationDetector(settings.vibration, state.vibration)
-        self.running = RunningJudge(
-            consensus, state.usual_level, facts.bearing, self.vibration.limits.warning
+        consensus = model and Consensus(model.front_end, model.reference, settings.sensitivity.factor)
+        self._sensor = SensorJudge(
+            state.sensor, state.unjudged, blocker, model.front_end.window_s if model else 1.0
         )
+        warning_mm_s = limits_in_force(settings.vibration).warning
+        self.running = RunningJudge(consensus, state.usual_level, facts.bearing, warning_mm_s)
         if state.shown is MachineState.STOPPED:
             self.running.activity = Activity.STOPPED
-
-        self._changes = recurrences = self.lines = self._impacts = None
-        if consensus and not model_is_paused:
-            self._changes = ChangeDetector(consensus, state.change)
-            recurrences = RecurrenceDetector(consensus, state.recurrence)
-        if facts.bearing:
-            baseline = model.reference.envelope if model else None
-            self.lines = LineDetector(facts.bearing, baseline, state.line, limit_factor=factor)
-        if settings.impact_alarm:
-            self._impacts = ImpactDetector(state.impacts)
-        # Velocity raises an alarm of its own, but its doubling is news for an open fault alarm too.
-        self._by_model = [each for each in (self._changes, recurrences) if each]
-        self._physics = [each for each in (self.lines, self._impacts, self.vibration) if each]
-        self._detectors: list[Detector] = [*self._by_model, *self._physics]
-        self._fault_latches = state.change.latch, state.recurrence.latch, state.line, state.impacts
-        self._release_unwatched(self._fault_latches[2:] if model_is_paused else self._fault_latches)
-
-        self._span_pace, self._window_pace = Pace(facts.every), Pace(facts.every)
+        self._latches = {kind: state.latches(kind) for kind in (AlarmKind.FAULT, AlarmKind.VIBRATION)}
+        self._detectors = self._start_detectors(Setup(facts, settings, consensus), model_is_paused)
+        self._by_model = [each for each in self._detectors if each.needs_model]
+        self._physics = [each for each in self._detectors if not each.needs_model]
+        self._span_intervals, self._window_intervals = IntervalMeter(facts.every), IntervalMeter(facts.every)
         self._judged_as: MachineState | None = None
 
+    @property
+    def runs(self) -> bool:
+        return self.running.activity is Activity.RUNNING
+
+    @property
+    def envelope(self) -> Envelope | None:
+        """The mean envelope spectrum that is being judged."""
+        means = (each.envelopes.mean for each in self._physics if isinstance(each, LineDetector))
+        return next(means, None) if self.runs else None
+
     def save(self) -> bytes:
-        change = self._changes.saved() if self._changes else self._state.change
-        return msgspec.json.encode(msgspec.structs.replace(self._state, change=change))
+        for detector in self._detectors:
+            detector.update_state()
+        return msgspec.json.encode(self._state)
 
     def unsaved_progress(self, listening_limit_s: float) -> tuple[object, ...]:
         """It changes whenever an alarm has come a good deal nearer, which a crash must not undo."""
-        state, unjudged = self._state, self._state.unjudged
-        suspect_s = self._changes.suspect_s if self._changes else 0.0
-        counts_s = suspect_s, state.vibration.present_s, *(latch.present_s for latch in self._fault_latches)
-        active = [alarm.status.active for alarm in self.alarms.values()]
+        unjudged = self._state.unjudged
         expiry: tuple[object, ...] = (self.alarms[AlarmKind.SENSOR].status.message,)
-        if not state.sensor.severity:
-            late_s = max(unjudged.listened_s - self.sensor.window_s, 0.0)
+        if not self._state.sensor.severity:
+            late_s = max(unjudged.listened_s - self._sensor.window_s, 0.0)
             expiry = unjudged.snapshots, late_s // (listening_limit_s / 3)
-        return (
-            *active,
-            *expiry,
-            state.recurrence.total_s // (3 * SAVE_EACH_S),
-            *(each // SAVE_EACH_S for each in counts_s),
-        )
+        steps = [count_s // SAVE_EACH_S for each in self._detectors for count_s in each.progress_s()]
+        return *[alarm.status.active for alarm in self.alarms.values()], *expiry, *steps
 
     def state(self) -> tuple[MachineState, float | None]:
         """The machine at a glance, and since when."""
@@ -149,7 +140,7 @@ class Monitor:
         span_elapsed_s = self._observe_sensor(when, span, flaw) if span and new else None
         fresh = not (flaw and flaw.stale)
         elapsed_s = self._observe_windows(when, span, windows, fresh=fresh) if windows else 0.0
-        runs = self.running.activity is Activity.RUNNING
+        runs = self.runs
         if runs and span_elapsed_s and (flaw is None or flaw.scorable):
             _show(self._physics, Observation(self.channels, span, None, span_elapsed_s, fresh))
         past_limit = runs and any(each.past_limit for each in self._physics)
@@ -161,13 +152,13 @@ class Monitor:
         return Judgement(labels, past_limit, elapsed_s, self._update(when, began_s, judged=runs))
 
     def end_stretch(self, when: When, unused_s: float, *, snapshot: bool) -> list[Event]:
-        self.sensor.end_stretch(unused_s, snapshot=snapshot)
+        self._sensor.end_stretch(unused_s, snapshot=snapshot)
         for each in self._physics:
             each.past_limit = None
         if snapshot and (every_s := self._every_s):
             # Snapshots count in full even when a backlog of them arrives at once.
-            self._span_pace.next_at_least_s = self._window_pace.next_at_least_s = every_s
-        return self.update_sensor(when)
+            self._span_intervals.next_at_least_s = self._window_intervals.next_at_least_s = every_s
+        return self._update(when, when.time_s, judged=False)
 
     def tick(
         self, now_s: float, elapsed_s: float, limit_s: float | None, source_trouble: str | None
@@ -176,41 +167,51 @@ class Monitor:
         when = When(now_s, now_s=now_s)
         events = [event for alarm in self.alarms.values() for event in alarm.expire_shelf(when)]
         if limit_s:
-            self.sensor.listen(elapsed_s, limit_s, source_trouble)
-        return events + self.update_sensor(when)
+            self._sensor.listen(elapsed_s, limit_s, source_trouble)
+        return events + self._update(when, now_s, judged=False)
 
-    def update_sensor(self, when: When) -> list[Event]:
-        """After `sensor` has been told something."""
-        return self._update(when, when.time_s, judged=False)
+    def hear(self) -> None:
+        self._sensor.hear()
 
-    def _follow_settings(self, model: Knowledge | None, facts: Facts) -> None:
+    def report_trouble(self, now_s: float, cause: str) -> list[Event]:
+        self._sensor.report_trouble(cause)
+        return self._update(When(now_s, now_s=now_s), now_s, judged=False)
+
+    def _follow_settings(self, model: ModelInfo | None, facts: Facts) -> None:
         state = self._state
-        if model and state.change.model != model.sha256:
+        if model and state.model != model.sha256:
             if state.shown and state.alarms[AlarmKind.FAULT].status.active:
                 state.fault_ending = RELEARNED
-            state.change = ChangeState(model.sha256, state.change.latch)
-            if not state.recurrence.latch.severity:
-                state.recurrence = RecurrenceState()
+            state.model = model.sha256
+            state.detectors = {name: each.for_new_model() for name, each in state.detectors.items()}
         settings = repr((facts.scale, facts.unit, facts.channel))
         if state.usual_level.settings != settings:
             state.usual_level = UsualLevel(settings)
         if state.shown in (MachineState.NORMAL, MachineState.UNJUDGED):
             state.shown = None
 
-    def _release_unwatched(self, latches: Sequence[Latch]) -> None:
-        for latch in latches:
-            if latch.severity and not any(latch is each.latch for each in self._detectors):
-                latch.release()
-                self._state.fault_ending = None if severity_of(self._fault_latches) else UNWATCHED
+    def _start_detectors(self, setup: Setup, model_is_paused: bool) -> list[Detector]:
+        """One that no longer applies lets go of its alarm. One that waits for its model holds on."""
+        detectors, state = [], self._state
+        for kind in DETECTORS:
+            own = state.detectors[kind.name]
+            if kind.needs_model and model_is_paused:
+                continue
+            if kind.applies(setup) and (setup.consensus or not kind.needs_model):
+                detectors.append(kind(setup, own))
+            elif own.latch.severity:
+                own.latch.release()
+                state.fault_ending = None if severity_of(self._latches[AlarmKind.FAULT]) else UNWATCHED
+        return detectors
 
     def _observe_sensor(self, when: When, span: Span, flaw: Flaw | None) -> float:
-        elapsed_s = max(self._span_pace.elapsed_s(when.time_s, span.duration_s), 1.0)
+        elapsed_s = max(self._span_intervals.elapsed_s(when.time_s, span.duration_s), 1.0)
         # On a stream, the length of an outage says nothing for the second that follows it.
         weight_s = max(span.duration_s, 1.0) if self.continuous else elapsed_s
         channel = self.channels[flaw.column if flaw else 0]
         # A copy of a snapshot counts as one that was missed, however long it is.
         is_copy = flaw is not None and flaw.symptom is Symptom.RESENT and not self.continuous
-        self.sensor.observe_span(0.0 if is_copy else span.duration_s or 1.0, weight_s, flaw, channel)
+        self._sensor.observe_span(0.0 if is_copy else span.duration_s or 1.0, weight_s, flaw, channel)
         self.running.observe_span(span)
         return elapsed_s
 
@@ -219,42 +220,44 @@ class Monitor:
     ) -> float:
         total_s = 0.0
         for front_end, features, verdict in windows:
-            self.sensor.window_s = front_end.window_s
-            total_s += (elapsed_s := self._window_pace.elapsed_s(when.time_s, front_end.window_s))
+            self._sensor.window_s = front_end.window_s
+            total_s += (elapsed_s := self._window_intervals.elapsed_s(when.time_s, front_end.window_s))
             self.running.observe_window(front_end, features, verdict, span, max(elapsed_s, 1.0))
             activity = self.running.activity
             if activity is Activity.RUNNING and verdict:
                 _show(self._by_model, Observation(self.channels, span, verdict, max(elapsed_s, 1.0), fresh))
-            elif activity is Activity.STOPPED and self._changes:
-                self._changes.note_stop()
+            elif activity is Activity.STOPPED:
+                for detector in self._by_model:
+                    detector.note_stop()
             if activity is Activity.UNHEARD:
-                self.sensor.observe_unheard()
+                self._sensor.observe_unheard()
                 self._judged_as = MachineState.UNJUDGED
             elif fresh:
-                self.sensor.observe_judgement(0.0 if self.continuous else elapsed_s)
+                self._sensor.observe_judgement(0.0 if self.continuous else elapsed_s)
                 self._judged_as = (
                     MachineState.STOPPED if activity is Activity.STOPPED else MachineState.NORMAL
                 )
         return total_s
 
     def _can_acquit(self) -> bool:
-        """Impacts can only condemn: many faults make none."""
-        return self._changes is not None or any(
-            each.past_limit is not None for each in self._physics if each is not self._impacts
+        return bool(self._by_model) or any(
+            each.acquits and each.past_limit is not None for each in self._physics
         )
 
     def _label(self, window: Window, past_limit: bool) -> str:
         if self.running.activity is not Activity.RUNNING:
             return STOPPED if self.running.activity is Activity.STOPPED else UNJUDGED
-        if self._changes and window.verdict and window.verdict.label not in (NORMAL, STOPPED):
+        if self._by_model and window.verdict and window.verdict.label not in (NORMAL, STOPPED):
             return window.verdict.label
         return UNKNOWN if past_limit else NORMAL if self._can_acquit() else UNJUDGED
 
     def _update(self, when: When, began_s: float, *, judged: bool) -> list[Event]:
-        events = self.sensor.update(self.alarms[AlarmKind.SENSOR], when)
+        events = self._sensor.update(self.alarms[AlarmKind.SENSOR], when)
         if judged:
-            events += self._update_fault(when) + self._update_vibration(when)
-        if self.sensor.latch.severity:
+            events += self._update_alarm(AlarmKind.FAULT, when) + self._update_alarm(
+                AlarmKind.VIBRATION, when
+            )
+        if self._sensor.latch.severity:
             self._judged_as = None
         state, since_s = self.state()
         if state not in (self._state.shown, MachineState.WAITING):
@@ -262,23 +265,20 @@ class Monitor:
             self._state.shown, self._state.shown_since_s = state, turned_s
         return events
 
-    def _update_fault(self, when: When) -> list[Event]:
-        alarm, state = self.alarms[AlarmKind.FAULT], self._state
-        if severity := severity_of(self._fault_latches):
-            if state.fault_ending and any(each.signs for each in self._detectors[:-1]):
-                state.fault_ending = None
-            return announce(alarm, when, severity, self._detectors, self._remark())
-        ending, state.fault_ending = state.fault_ending, None
-        return alarm.clear(when, ending or "The signs of a fault have gone")
-
-    def _update_vibration(self, when: When) -> list[Event]:
-        alarm = self.alarms[AlarmKind.VIBRATION]
-        if severity := self.vibration.latch.severity:
-            return announce(alarm, when, severity, [self.vibration], self._remark())
-        return alarm.clear(when, self.vibration.ending()) if alarm.status.active else []
-
-    def _remark(self) -> str:
-        return CONTRADICTED if self.running.plant.running is False else ""
+    def _update_alarm(self, kind: AlarmKind, when: When) -> list[Event]:
+        alarm, state, is_fault = self.alarms[kind], self._state, kind is AlarmKind.FAULT
+        severity = severity_of(self._latches[kind])
+        if not (severity or alarm.status.active or state.fault_ending):
+            return []
+        own = [each for each in self._detectors if each.alarm is kind]
+        ending = state.fault_ending if is_fault else None
+        if ending and (not severity or any(each.signs for each in own)):
+            state.fault_ending = None
+        if not severity:
+            return alarm.clear(when, ending or (own[0].ending() if own else UNWATCHED))
+        # Velocity raises an alarm of its own, but its doubling is news for an open fault alarm too.
+        remark = CONTRADICTED if self.running.context.running is False else ""
+        return announce(alarm, when, severity, self._detectors if is_fault else own, remark)
 
 
 def _show(detectors: Sequence[Detector], observation: Observation) -> None:

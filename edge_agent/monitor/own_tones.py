@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge_agent.dsp.frontend import SignalFrontEnd
-from edge_agent.dsp.levels import steady_levels_db
 from edge_agent.dsp.physics import Span
 from edge_agent.dsp.tones import band_prominences_db, lines_hz
 from edge_agent.monitor.reference import Mode
@@ -38,14 +37,14 @@ class OwnTones:
     def __init__(self, front_end: SignalFrontEnd, modes: list[Mode]) -> None:
         self._front_end = front_end
         self._edges_hz = front_end.band_edges_hz("steady")
-        spectra_db = steady_levels_db(front_end, np.array([mode.centre for mode in modes], np.float32))
+        spectra_db = front_end.steady_db(np.array([mode.centre for mode in modes], np.float32))
         at_rest = np.array([mode.stopped for mode in modes])
         self._at_rest_db = spectra_db[at_rest].max(axis=0, initial=-np.inf)
         self._modes = [self._tones_of(steady_db) for steady_db in spectra_db[~at_rest]]
 
     def in_place(self, features: Floats, *, all_of_them: bool = False) -> bool:
         """Whether most tones of some mode, by weight, stand where they were learned."""
-        steady_db = steady_levels_db(self._front_end, features[None])[0]
+        steady_db = self._front_end.steady_db(features[None])[0]
         stands_out = band_prominences_db(steady_db, self._edges_hz) >= SHOWN_PROMINENCE_DB
         for tones in self._modes:
             own = ~self._of_the_hall(steady_db, tones)[tones.channels, tones.bands]
@@ -56,7 +55,7 @@ class OwnTones:
 
     def slowed(self, features: Floats, span: Span) -> bool:
         """Whether it has many sharp lines, or most tones of some mode, all lowered by one ratio."""
-        steady_db = steady_levels_db(self._front_end, features[None])[0]
+        steady_db = self._front_end.steady_db(features[None])[0]
         lines = lines_hz(span.samples, span.stream.rate_hz or 0.0)
         for tones in self._modes:
             of_the_hall = self._of_the_hall(steady_db, tones)

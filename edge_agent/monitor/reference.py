@@ -1,11 +1,12 @@
 """What a model tells the monitor: once, what healthy looks like; then, for each window, how it differs."""
 
+from collections.abc import Mapping
 from typing import NamedTuple, Self
 
 import msgspec
 import numpy as np
 
-from edge_agent.dsp.envelope import Envelope
+from edge_agent.dsp.envelope import Envelope, EnvelopeMean
 from edge_agent.dsp.frontend import FrontEnd
 from edge_agent.signal import Floats
 
@@ -14,6 +15,9 @@ STOPPED = "stopped"
 UNKNOWN = "unknown"
 UNJUDGED = "unjudged"
 SCORE_LIMIT = 1.0
+
+# The size of each thing that a detector sees, in dB, such that 0 is nothing and 6 is twice as much.
+Signs = Mapping[str, float]
 
 
 class Mode(msgspec.Struct, frozen=True):
@@ -33,10 +37,10 @@ class EnvelopeBaseline(msgspec.Struct, frozen=True):
     float16_db: bytes
 
     @classmethod
-    def of(cls, envelope: Envelope) -> Self:
-        return cls(
-            envelope.step_hz, len(envelope.power), (10 * np.log10(envelope.power)).astype("<f2").tobytes()
-        )
+    def of(cls, healthy: EnvelopeMean) -> Self | None:
+        if (mean := healthy.mean) is None:
+            return None
+        return cls(mean.step_hz, len(mean.power), (10 * np.log10(mean.power)).astype("<f2").tobytes())
 
     def unpacked(self) -> Envelope:
         """The whitened spectrum is not kept, so the plain one stands in."""
@@ -57,7 +61,7 @@ class Reference(msgspec.Struct, frozen=True):
     envelope: EnvelopeBaseline | None
 
 
-class Knowledge(NamedTuple):
+class ModelInfo(NamedTuple):
     """What the monitor needs of a model."""
 
     sha256: str

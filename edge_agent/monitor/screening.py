@@ -2,13 +2,13 @@
 
 import msgspec
 
+from edge_agent.asset import Bearing
 from edge_agent.dsp.physics import Span
-from edge_agent.facts import Bearing
 from edge_agent.monitor.detector import Finding
+from edge_agent.monitor.detectors.impacts import find_impacts
+from edge_agent.monitor.detectors.lines import find_strong_line
 from edge_agent.monitor.explain import channel_title
-from edge_agent.monitor.impacts import find_impacts
-from edge_agent.monitor.lines import find_strong_line
-from edge_agent.monitor.vibration import ZONE_BOUNDARIES_MM_S
+from edge_agent.monitor.settings import ZONE_BOUNDARIES_MM_S
 
 DAMAGING_MM_S = max(boundaries[-1] for boundaries in ZONE_BOUNDARIES_MM_S.values())
 # Of the data that must show it. A healthy machine may sit on a resonance at one of its speeds.

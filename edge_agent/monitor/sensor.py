@@ -34,20 +34,16 @@ class Unjudged(msgspec.Struct):
     silent_s: float = 0.0
 
 
-class _Cause(NamedTuple):
+class _Problem(NamedTuple):
     text: str
     channel: int | None = None
 
 
 class SensorJudge:
-    """`blocker` is a cause that no good data can end, such as a model that does not load."""
-
-    def __init__(self, latch: Latch, unjudged: Unjudged) -> None:
-        self.latch = latch
-        self.blocker: str | None = None
-        self.window_s = 1.0
+    def __init__(self, latch: Latch, unjudged: Unjudged, blocker: str | None, window_s: float) -> None:
+        self.latch, self.blocker, self.window_s = latch, blocker, window_s
         self._unjudged = unjudged
-        self._cause: _Cause | None = None
+        self._cause: _Problem | None = None
         self._kind_of_cause, self._kind_since_s = "", 0.0
         self._begin_stretch()
 
@@ -58,7 +54,7 @@ class SensorJudge:
         self._unjudged.signal_s += duration_s
         self._span_is_flawed = flaw is not None
         if flaw:
-            self._cause = _Cause(f"{channel_title(channel)} {flaw.symptom.value}", channel.number)
+            self._cause = _Problem(f"{channel_title(channel)} {flaw.symptom.value}", channel.number)
             self._stretch_is_explained = True
             if not flaw.stale:
                 self._stretch_is_flawed = True
@@ -75,7 +71,7 @@ class SensorJudge:
             self.latch.observe(None, own_s if self._stretch_is_flawed else max(weight_s, own_s), DELAYS)
 
     def observe_unheard(self) -> None:
-        self._cause = _Cause("The sensor hardly hears a machine that is known to run. Check its mounting.")
+        self._cause = _Problem("The sensor hardly hears a machine that is known to run. Check its mounting.")
         self._stretch_is_explained = True
 
     def end_stretch(self, unused_s: float, *, snapshot: bool) -> None:
@@ -89,11 +85,11 @@ class SensorJudge:
                 else "The signal keeps breaking off before it fills"
             )
             if not self._stretch_is_explained:
-                self._cause = _Cause(f"{what} a window of {self.window_s:.3g} s")
+                self._cause = _Problem(f"{what} a window of {self.window_s:.3g} s")
         self._begin_stretch()
 
     def report_trouble(self, cause: str) -> None:
-        self._cause, self._unjudged.silent_s = _Cause(cause), 0.0
+        self._cause, self._unjudged.silent_s = _Problem(cause), 0.0
         self.latch.hold(Severity.WARNING)
 
     def listen(self, elapsed_s: float, limit_s: float, source_trouble: str | None) -> None:
@@ -105,14 +101,14 @@ class SensorJudge:
         if source_trouble and (self.latch.severity or unjudged.silent_s > limit_s or expired):
             self.report_trouble(source_trouble)
         elif unjudged.silent_s > limit_s:
-            self._cause = _Cause(
+            self._cause = _Problem(
                 f"No data has come for over {limit_s:,.0f} s. Check the sensor and its connection."
             )
             self.latch.hold(Severity.WARNING)
         elif expired:
             self._expire()
         elif source_trouble:
-            self._cause = _Cause(source_trouble)
+            self._cause = _Problem(source_trouble)
 
     def update(self, alarm: Alarm, when: When) -> list[Event]:
         unjudged = self._unjudged
@@ -121,13 +117,13 @@ class SensorJudge:
             self._expire()
         cause = self._cause
         if self.blocker:
-            cause = _Cause(self.blocker)
+            cause = _Problem(self.blocker)
             self.latch.hold(Severity.WARNING)
         if not self.latch.severity:
             return alarm.clear(when, "The sensor delivers good data again")
         return self._tell(alarm, when, cause) if cause else []
 
-    def _tell(self, alarm: Alarm, when: When, cause: _Cause) -> list[Event]:
+    def _tell(self, alarm: Alarm, when: When, cause: _Problem) -> list[Event]:
         """The state follows the present cause at once. An event tells of each new one that lasts."""
         now_s = when.now_s if math.isfinite(when.now_s) else when.time_s
         # Counts and file numbers change while the cause stays the same.
@@ -147,5 +143,5 @@ class SensorJudge:
 
     def _expire(self) -> None:
         if not (self._cause or self.latch.severity):
-            self._cause = _Cause(f"Too little signal comes to fill a window of {self.window_s:.3g} s")
+            self._cause = _Problem(f"Too little signal comes to fill a window of {self.window_s:.3g} s")
         self.latch.hold(Severity.WARNING)

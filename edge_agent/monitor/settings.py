@@ -1,12 +1,13 @@
 """The few settings that shape a machine's alarms."""
 
+import bisect
 from enum import StrEnum
 from typing import Annotated
 
 import msgspec
 from msgspec import Meta
 
-from edge_agent.facts import Positive
+from edge_agent.asset import Positive
 
 
 class Sensitivity(StrEnum):
@@ -40,11 +41,33 @@ class VelocityLimits(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             raise ValueError("the critical limit must not be below the warning limit")
 
 
+ZONE_BOUNDARIES_MM_S = {
+    MachineClass.MEDIUM_RIGID: (1.4, 2.8, 4.5),
+    MachineClass.MEDIUM_FLEXIBLE: (2.3, 4.5, 7.1),
+    MachineClass.LARGE_RIGID: (2.3, 4.5, 7.1),
+    MachineClass.LARGE_FLEXIBLE: (3.5, 7.1, 11.0),
+}
+# The limits of two of the four classes, and the middle ones.
+DEFAULT_LIMITS = VelocityLimits(warning=4.5, critical=7.1)
+Limits = MachineClass | VelocityLimits | None
+
+
+def zone(velocity_mm_s: float, machine_class: MachineClass) -> str:
+    return "ABCD"[bisect.bisect(ZONE_BOUNDARIES_MM_S[machine_class], velocity_mm_s)]
+
+
+def limits_in_force(limits: Limits) -> VelocityLimits:
+    """A warning in zone C, and critical in zone D."""
+    if isinstance(limits, MachineClass):
+        return VelocityLimits(*ZONE_BOUNDARIES_MM_S[limits][1:])
+    return limits or DEFAULT_LIMITS
+
+
 SensitivitySetting = Annotated[
     Sensitivity, Meta(description="How small a change from the baseline raises the fault alarm")
 ]
 VibrationSetting = Annotated[
-    MachineClass | VelocityLimits | None,
+    Limits,
     Meta(description="An ISO 10816-3 machine class, or {warning, critical} in mm/s"),
 ]
 ImpactAlarmSetting = Annotated[

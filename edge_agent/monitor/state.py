@@ -7,10 +7,9 @@ import msgspec
 
 from edge_agent.dsp.repeats import Repeats
 from edge_agent.monitor.alarm import Alarm, When
-from edge_agent.monitor.change import ChangeState
+from edge_agent.monitor.detectors import DETECTORS
 from edge_agent.monitor.events import AlarmKind, AlarmStatus, Event, MachineState, Phase, Transition
 from edge_agent.monitor.latch import Latch
-from edge_agent.monitor.recurrence import RecurrenceState
 from edge_agent.monitor.running import UsualLevel
 from edge_agent.monitor.sensor import Unjudged
 
@@ -18,15 +17,12 @@ FORMAT_VERSION = 2
 
 
 class MonitorState(msgspec.Struct, kw_only=True):
-    """`shown` is the machine's latest state other than `waiting`."""
+    """`model` is the hash of the one in use. `shown` is the machine's latest state other than `waiting`."""
 
     format_version: int = FORMAT_VERSION
     alarms: dict[AlarmKind, Alarm]
-    change: ChangeState = msgspec.field(default_factory=ChangeState)
-    recurrence: RecurrenceState = msgspec.field(default_factory=RecurrenceState)
-    line: Latch = msgspec.field(default_factory=Latch)
-    impacts: Latch = msgspec.field(default_factory=Latch)
-    vibration: Latch = msgspec.field(default_factory=Latch)
+    model: str = ""
+    detectors: dict[str, Any] = {}  # by name, each of its own `state_type`
     sensor: Latch = msgspec.field(default_factory=Latch)
     unjudged: Unjudged = msgspec.field(default_factory=Unjudged)
     repeats: Repeats = msgspec.field(default_factory=Repeats)
@@ -34,6 +30,16 @@ class MonitorState(msgspec.Struct, kw_only=True):
     shown: MachineState | None = None
     shown_since_s: float | None = None
     fault_ending: str | None = None  # why the open fault alarm ends, if not because its signs have gone
+
+    def __post_init__(self) -> None:
+        stored = self.detectors
+        self.detectors = {
+            each.name: msgspec.convert(stored.get(each.name, {}), each.state_type) for each in DETECTORS
+        }
+
+    def latches(self, alarm: AlarmKind) -> list[Latch]:
+        """Those that can hold this alarm up."""
+        return [self.detectors[each.name].latch for each in DETECTORS if each.alarm is alarm] or [self.sensor]
 
 
 def restore(machine: str, saved: bytes | None) -> MonitorState:
@@ -71,12 +77,10 @@ def from_events(machine: str, events: Iterable[Event]) -> bytes:
             state.alarms[event.alarm] = Alarm(machine, AlarmStatus(alarm=event.alarm))
         elif event.state is Transition.ACKNOWLEDGED:
             alarm.acknowledge(When(0.0), "")
-    by_cause = {"defect_line": state.line, "impacts": state.impacts}
     for kind, alarm in state.alarms.items():
         if alarm.status.severity:
-            fault = by_cause.get(str(alarm.status.evidence.get("cause")), state.change.latch)
-            latch = {AlarmKind.SENSOR: state.sensor, AlarmKind.VIBRATION: state.vibration}.get(kind, fault)
-            latch.hold(alarm.status.severity)
+            named = state.detectors.get(str(alarm.status.evidence.get("cause")))
+            (named.latch if named else state.latches(kind)[0]).hold(alarm.status.severity)
     return msgspec.json.encode(state)
 
 
@@ -107,4 +111,10 @@ def _from_version_1(fields: dict[str, Any]) -> dict[str, Any]:
             status["episode"] = None
     if fields["stopped_since_s"] is not None:
         fields |= {"shown": MachineState.STOPPED, "shown_since_s": fields["stopped_since_s"]}
-    return fields | {"format_version": FORMAT_VERSION}
+    latches = {"defect_line": {"latch": fields["line"]}, "velocity": {"latch": fields["vibration"]}}
+    detectors = {"change": fields["change"], **latches}
+    return fields | {
+        "format_version": FORMAT_VERSION,
+        "model": fields["change"]["model"],
+        "detectors": detectors,
+    }

@@ -4,22 +4,22 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from edge_agent.asset import Asset
 from edge_agent.dsp.analyser import Analyser, Batch
 from edge_agent.dsp.bearing import defect_frequencies_hz
 from edge_agent.dsp.envelope import Envelope, envelope_spectrum
 from edge_agent.dsp.frontend import FrontEnd, SignalFrontEnd
 from edge_agent.dsp.health import Flaw
 from edge_agent.dsp.physics import Physics, Span
-from edge_agent.facts import NOT_TOLD, Facts
+from edge_agent.learning.learner import Learner
 from edge_agent.model.bundle import Model
-from edge_agent.model.learner import Learner
 from edge_agent.monitor.alarm import When
 from edge_agent.monitor.events import AlarmKind, AlarmStatus, Event, MachineState
 from edge_agent.monitor.monitor import Monitor, Window
-from edge_agent.monitor.running import Activity, Plant
-from edge_agent.monitor.settings import AlarmSettings
+from edge_agent.monitor.reference import SCORE_LIMIT, STOPPED, UNJUDGED
+from edge_agent.monitor.settings import AlarmSettings, limits_in_force
 from edge_agent.pipeline.spectra import ChannelSpectra, EnvelopeSpectrum, band_spectra, envelope_spectra
-from edge_agent.signal import Block, Channel, Floats, Gap, Stream
+from edge_agent.signal import NO_CONTEXT, Block, Channel, Context, Floats, Gap, Stream
 
 
 class Reading(NamedTuple):
@@ -34,7 +34,13 @@ class Reading(NamedTuple):
     mode: int | None
     velocity_mm_s: float | None
     features: Floats
-    past_limit: bool = False
+    past_limit: bool
+    context: Context
+
+    @property
+    def shown_score(self) -> float | None:
+        """A machine at rest is far from its baseline, and on a chart that would look like a fault."""
+        return None if self.label in (STOPPED, UNJUDGED) else self.score
 
 
 class Progress(NamedTuple):
@@ -44,8 +50,7 @@ class Progress(NamedTuple):
 
 
 class Pipeline:
-    """`facts` are the machine's own; the model's, or else those `remembered` of it, fill their blanks.
-    `saved` comes from an earlier `save`.
+    """`saved` comes from an earlier `monitor.save`.
 
     While a `learner` listens, the model tells only whether the machine runs. `missing_model` says why a
     model that should be here is not. In both cases an alarm that a model raised stays as it is.
@@ -54,40 +59,33 @@ class Pipeline:
     def __init__(
         self,
         machine: str,
-        *,
         model: Model | None,
-        facts: Facts,
+        asset: Asset,
         alarms: AlarmSettings,
-        remembered: Facts = NOT_TOLD,
+        *,
         saved: bytes | None = None,
         learner: Learner | None = None,
         missing_model: str | None = None,
     ) -> None:
-        self.model = model
-        self.facts = facts.over(model.manifest.facts if model else remembered)
-        self.stated_rpm = self.facts.rpm
-        paused = bool(learner or missing_model)
-        knowledge = model and model.knowledge
-        self.monitor = Monitor(machine, knowledge, self.facts, alarms, saved, model_is_paused=paused)
-        self.monitor.sensor.blocker = missing_model
-        self.score_limit = (
-            model.manifest.score_limit * alarms.sensitivity.factor if model and not paused else None
+        self.model, self.asset = model, asset
+        paused, info = bool(learner or missing_model), model and model.info
+        self.monitor = Monitor(
+            machine, info, asset.facts, alarms, saved, model_is_paused=paused, blocker=missing_model
         )
-        self.velocity_limits = self.monitor.vibration.limits
+        self.score_limit = SCORE_LIMIT * alarms.sensitivity.factor if model and not paused else None
+        self.velocity_limits = limits_in_force(alarms.vibration)
+        self.reading: Reading | None = None
+        self.rpm = asset.facts.rpm
+        self._context = NO_CONTEXT
         self._learner = learner
-        self._sends_bursts = facts.every is not None
+        self._sends_bursts = asset.facts.every is not None
         self._analyser: Analyser | None = None
         self._physics: Physics | None = None
         self._when = When(0.0)
         self._span: Span | None = None
         self._flaw: Flaw | None = None
-        self._reading: Reading | None = None
         self._unspanned_s = 0.0
         self._in_stretch = self._after_loss = False
-
-    @property
-    def rpm(self) -> float | None:
-        return self.monitor.running.plant.rpm or self.stated_rpm
 
     @property
     def front_end(self) -> FrontEnd | None:
@@ -106,19 +104,8 @@ class Pipeline:
         return self.monitor.state()[0]
 
     @property
-    def state_since_s(self) -> float | None:
-        return self.monitor.state()[1]
-
-    @property
     def alarms(self) -> dict[AlarmKind, AlarmStatus]:
         return {kind: alarm.status for kind, alarm in self.monitor.alarms.items()}
-
-    def save(self) -> bytes:
-        return self.monitor.save()
-
-    def set_plant_state(self, running: bool | None, rpm: float | None) -> None:
-        """None means that the plant does not say."""
-        self.monitor.running.plant = Plant(running, rpm)
 
     def feed(self, item: Block | Gap, now_s: float = math.inf) -> Progress:
         """`now_s` is the agent's time, for live data."""
@@ -127,25 +114,21 @@ class Pipeline:
         if isinstance(item, Gap):
             self._end_stretch(item, progress)
             return progress
-        self.monitor.sensor.hear()
+        self.monitor.hear()
         if self._analyser is None or self._analyser.source_stream != item.stream:
             self._end_stretch(Gap(), progress)
             self._analyser = self._start(item.stream)
         self.monitor.continuous = not self._sends_bursts and item.recording is None
         self._when, self._in_stretch = When(item.time_s + item.duration_s, item.recording, now_s), True
         self._unspanned_s += item.duration_s if item.stream.rate_hz else 0.0
-        self._analyser.follow_speed(self.rpm)
-        for batch in self._analyser.feed(item):
+        self._context, self.rpm = item.context, self.asset.rpm_in(item.context)
+        for batch in self._analyser.feed(item, self.rpm):
             self._observe(batch, progress)
         return progress
 
-    def report_trouble(self, now_s: float, cause: str) -> list[Event]:
-        self.monitor.sensor.report_trouble(cause)
-        return self.monitor.update_sensor(When(now_s, now_s=now_s))
-
     def spectra(self) -> list[ChannelSpectra]:
         """Of the latest window; empty before the first, and for a table."""
-        front_end, reading = self.front_end, self._reading
+        front_end, reading = self.front_end, self.reading
         if not (isinstance(front_end, SignalFrontEnd) and reading):
             return []
         reference = self.model.scorer.reference if self.model else None
@@ -153,7 +136,7 @@ class Pipeline:
         bands = band_spectra(front_end, reading.features, mode)
         envelopes: Sequence[EnvelopeSpectrum | None] = [None] * len(self.channels)
         if envelope := self._envelope():
-            bearing, rpm = self.facts.bearing, self.rpm
+            bearing, rpm = self.asset.facts.bearing, self.rpm
             known = defect_frequencies_hz(bearing, rpm) if bearing and rpm else {}
             lines_hz = {str(defect): round(frequency_hz, 1) for defect, frequency_hz in known.items()}
             envelopes = envelope_spectra(envelope, reference.envelope if reference else None, lines_hz)
@@ -164,9 +147,9 @@ class Pipeline:
 
     def _envelope(self) -> Envelope | None:
         """The one that the monitor judges, or else that of the last span."""
-        lines, span = self.monitor.lines, self._span
-        if lines and lines.envelopes.mean and self.monitor.running.activity is Activity.RUNNING:
-            return lines.envelopes.mean
+        if judged := self.monitor.envelope:
+            return judged
+        span = self._span
         usable = span and (self._flaw is None or self._flaw.scorable)
         return envelope_spectrum(span.samples, span.stream.rate_hz or 0.0) if span and usable else None
 
@@ -174,10 +157,10 @@ class Pipeline:
         # Files whose measured rates differ a little must all be learned with the same features.
         begun = self._learner.front_end if self._learner else None
         front_end = self.model.manifest.front_end if self.model else begun
-        analyser = Analyser(stream, front_end, self.facts, self.monitor.repeats)
+        analyser = Analyser(stream, front_end, self.asset.facts, self.monitor.repeats)
         self.monitor.channels = analyser.stream.channels
-        self._physics = Physics(analyser.stream, with_envelope=self.facts.bearing is not None)
-        self._reading = self._span = None
+        self._physics = Physics(analyser.stream, with_envelope=self.asset.facts.bearing is not None)
+        self.reading = self._span = None
         return analyser
 
     def _end_stretch(self, gap: Gap, progress: Progress) -> None:
@@ -205,7 +188,9 @@ class Pipeline:
         for index, flaw in enumerate(batch.flaws):
             self._unspanned_s -= batch.span_s
             usable = flaw is None or flaw.scorable
-            self._span = self._physics.measure(batch.spans[index], batch.span_s, self.rpm, usable=usable)
+            self._span = self._physics.measure(
+                batch.spans[index], batch.span_s, self.rpm, self._context, usable=usable
+            )
             self._flaw = flaw
             progress.flaws.extend([flaw] if flaw else [])
             when = When(batch.starts_s[index] + batch.span_s, recording, now_s)
@@ -223,12 +208,20 @@ class Pipeline:
         progress.events.extend(judgement.events)
         for (_, features, verdict), label in zip(windows, judgement.labels, strict=True):
             score, mode = (verdict.score, verdict.mode) if verdict and self.score_limit else (None, None)
-            self._reading = Reading(
-                when.time_s, score, label, mode, span.velocity_mm_s, features, judgement.past_limit
+            self.reading = Reading(
+                when.time_s,
+                score,
+                label,
+                mode,
+                span.velocity_mm_s,
+                features,
+                judgement.past_limit,
+                span.context,
             )
-            progress.readings.append(self._reading)
-        if self._learner and self._flaw is None and self.monitor.running.activity is Activity.RUNNING:
+            progress.readings.append(self.reading)
+        if self._learner and self._flaw is None and self.monitor.runs:
+            each_s = judgement.elapsed_s / max(len(windows), 1)
             for front_end, features, _ in windows:
-                self._learner.add_window(front_end, features, when.time_s, judgement.elapsed_s / len(windows))
+                self._learner.add_window(front_end, features, when.time_s, span.context, each_s)
             if new_span:
                 self._learner.add_span(span)

@@ -4,7 +4,8 @@ import msgspec
 import numpy as np
 
 from edge_agent.dsp.envelope import Envelope, rebinned
-from edge_agent.dsp.frontend import SignalFrontEnd
+from edge_agent.dsp.frontend import FrontEnd, SignalFrontEnd
+from edge_agent.model.features import FeatureRecording
 from edge_agent.monitor.reference import EnvelopeBaseline, Mode
 from edge_agent.signal import Channel, Floats
 
@@ -32,6 +33,29 @@ class ChannelSpectra(msgspec.Struct, frozen=True):
     steady: BandSpectrum
     peak: BandSpectrum
     envelope: EnvelopeSpectrum | None
+
+
+class Spectrogram(msgspec.Struct, frozen=True, kw_only=True):
+    """One row of `levels_db` for each of `times_s`, oldest first, and one column for each frequency."""
+
+    channel: int
+    times_s: list[float]
+    frequencies_hz: list[float]
+    levels_db: list[list[float]]
+
+
+def spectrograms(front_end: FrontEnd, recent: FeatureRecording) -> list[Spectrogram]:
+    """One for each channel; none for a table."""
+    return [
+        Spectrogram(
+            channel=group.channel.number,
+            times_s=recent.times_s.round(3).tolist(),
+            frequencies_hz=_listed(front_end.band_edges_hz(group.kind)[1:-1]),
+            levels_db=recent.features[:, group.features].astype(float).round(1).tolist(),
+        )
+        for group in front_end.groups()
+        if isinstance(front_end, SignalFrontEnd) and group.channel and group.kind == "steady"
+    ]
 
 
 def band_spectra(front_end: SignalFrontEnd, features: Floats, mode: Mode | None) -> list[BandSpectrum]:

@@ -1,1 +1,1 @@
-"""Devices, streams and files, as blocks of samples and the gaps between them."""
+"""Live sensors, as blocks in one inbox."""

@@ -8,10 +8,12 @@
 import logging
 import sqlite3
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
+
+import msgspec
 
 from edge_agent.errors import StethosError
 
@@ -30,16 +32,20 @@ REFUSALS = {
 }
 # Damage can reach Python as an absurd length, or as an error message that is not text.
 FAILURES = (sqlite3.Error, OSError, UnicodeError, MemoryError)
-LAYOUT = "SELECT type, name, tbl_name, sql FROM sqlite_schema ORDER BY name"
+LAYOUT = "SELECT type, name, tbl_name, rtrim(sql, char(10)) FROM sqlite_schema ORDER BY name"
 
+T = TypeVar("T")
 Write = Callable[[sqlite3.Connection], None]
 
 log = logging.getLogger(__name__)
 
 
 class Schema(NamedTuple):
+    """An older file gets the `upgrade`, which `statements` end with. Without one, it is built anew."""
+
     version: int
     statements: str
+    upgrade: str | None = None
 
 
 class Database:
@@ -81,7 +87,9 @@ class Database:
                     self.mark_damaged("was deleted or replaced")
                 elif now[1] < self._file[1]:
                     self.mark_damaged("was cut short")
-            return self._flaw is not None
+            return self._flaw is not None or (
+                0 < self.version < self._schema.version and not self._schema.upgrade
+            )
 
     def mark_damaged(self, flaw: str = "was damaged") -> None:
         if self._flaw is None:
@@ -95,10 +103,10 @@ class Database:
             with closing(sqlite3.connect(":memory:")) as model:
                 model.executescript(self._schema.statements)
                 layout = model.execute(LAYOUT).fetchall()
-            if self.read("PRAGMA integrity_check(1)") not in ([("ok",)], []) or self.read(LAYOUT) not in (
-                layout,
-                [],
-            ):
+            if self.version == self._schema.version and self.read(LAYOUT) not in (layout, []):
+                self.mark_damaged()
+                self._restore_definitions(layout)
+            elif self.read("PRAGMA integrity_check(1)") not in ([("ok",)], []):
                 self.mark_damaged()
 
     def read(self, query: str, *values: object) -> list[Any]:
@@ -112,6 +120,14 @@ class Database:
             yield from self._rows(f"SELECT * FROM {table} NOT INDEXED", ())
             if self._flaw:
                 yield from self._rows(f"SELECT * FROM {table} ORDER BY 1 DESC", ())
+
+    def sound(self, rows: Iterable[Any], parse: Callable[..., T]) -> Iterator[T]:
+        """The rows that `parse` accepts. Damage can leave any number of values in one, of any type."""
+        for row in rows:
+            try:
+                yield parse(*row)
+            except (ValueError, TypeError, LookupError, AttributeError, msgspec.MsgspecError):
+                self.mark_damaged()
 
     def write(self, write: Write) -> None:
         """All or nothing. Raises sqlite3.Error or OSError if the disk refuses."""
@@ -158,9 +174,9 @@ class Database:
 
     def _prepare(self, connection: sqlite3.Connection, version: int) -> None:
         """Begins a transaction on a file of the present format. The version is kept twice, to show damage."""
-        wanted, statements = self._schema
+        wanted, statements, upgrade = self._schema
         if version != wanted:
-            tables = "BEGIN" if version else f"PRAGMA auto_vacuum = FULL; BEGIN; {statements}"
+            tables = f"BEGIN; {upgrade}" if version else f"PRAGMA auto_vacuum = FULL; BEGIN; {statements}"
             connection.executescript(
                 f"{tables}; PRAGMA user_version = {wanted}; PRAGMA application_id = {wanted}"
             )
@@ -207,6 +223,16 @@ class Database:
         else:
             self.version = version
 
+    def _restore_definitions(self, layout: list[Any]) -> None:
+        """So that one bad letter in a table's definition does not cost all its rows."""
+        with self._lock, suppress(*FAILURES):
+            if connection := self._connection:
+                with connection:
+                    restore = "UPDATE sqlite_schema SET type = ?1, name = ?2, tbl_name = ?3, sql = ?4"
+                    connection.executemany(f"{restore} WHERE name = ?2 OR sql = ?4", layout)
+                self._disconnect()
+                self._connect()
+
     def _disconnect(self) -> None:
         if self._connection:
             self._connection.close()
@@ -227,7 +253,7 @@ class Database:
             self._prepare(connection, 0)
             self._refill(connection)
         self._disconnect()
-        with suppress(FileNotFoundError):
+        if self._flaw and self.path.exists():
             self.path.replace(self.path.with_suffix(".damaged"))
         Path(f"{self.path}-journal").unlink(missing_ok=True)
         fresh.replace(self.path)

@@ -1,32 +1,33 @@
 """Each alarm's waveform and features, as files under a quota."""
 
 import shutil
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 from itertools import chain
 from pathlib import Path
 
-import msgspec
 import soundfile
 
 from edge_agent.errors import StethosError
 from edge_agent.model.features import SUFFIX, FeatureSet
-from edge_agent.signal import Floats, Stream
-from edge_agent.sources.recordings.sound import TAG_VERSION, Tag
+from edge_agent.recordings import tagged_wav
+from edge_agent.signal import Context, Floats, Stream
 
 # Alarm state matters more than evidence, and must find room.
 RESERVED_BYTES = 32_000_000
 DISK_BLOCK_BYTES = 4096
 COPIED_SAMPLES = 16_384
+KEEP_EVIDENCE = "keep evidence"
 UNFINISHED = ".unfinished"
 
 
-class Evidence:
-    """One thread writes. To make room the oldest files go first, and those of `precious` episodes last."""
+class EvidenceStore:
+    """One thread writes. The oldest files make room first, and those of open or labelled episodes last."""
 
     def __init__(self, state_dir: Path, quota_bytes: float) -> None:
         self.quota_bytes = quota_bytes
-        self.precious: set[str] = set()
+        self.labelled: set[str] = set()
+        self.open: dict[str, list[str]] = {}  # by machine
         self._folder = state_dir / "evidence"
         self._sizes: dict[Path, int] = {}
         self._total_bytes = 0
@@ -49,12 +50,20 @@ class Evidence:
         if shutil.disk_usage(self._folder.parent).free < RESERVED_BYTES + size_bytes:
             raise StethosError(f"the disk of {self._folder.parent} is nearly full", "Free some space")
 
-    def add_to_clip(self, machine: str, episode: str, stream: Stream, pieces: list[Floats]) -> None:
+    def add_to_clip(
+        self, machine: str, episode: str, stream: Stream, context: Context, pieces: list[Floats]
+    ) -> None:
         """The clip is a recording like those of `stethos record`, so every command reads it."""
         path = self.clip_path(machine, episode)
         size_bytes = self._sizes.get(path, DISK_BLOCK_BYTES) + sum(piece.nbytes for piece in pieces)
         earlier = soundfile.blocks(path, COPIED_SAMPLES, dtype="float32") if path.exists() else ()
-        self._write(path, size_bytes, partial(_write_clip, stream, chain(earlier, pieces)))
+
+        def write(unfinished: Path) -> None:
+            with tagged_wav.writing(unfinished, stream, context) as file:
+                for piece in chain(earlier, pieces):
+                    file.write(piece)
+
+        self._write(path, size_bytes, write)
 
     def save_features(self, machine: str, episode: str, features: FeatureSet) -> None:
         size_bytes = features.features.nbytes + 8 * features.window_count + DISK_BLOCK_BYTES
@@ -82,31 +91,17 @@ class Evidence:
         if self._total_bytes + size_bytes <= self.quota_bytes:
             return
         # A tenth more than is needed, so that the next few alarms need no sorting.
-        for path in sorted(self._sizes, key=self._worth):
+        wanted = self.labelled.union(*self.open.copy().values())
+        for path in sorted(self._sizes, key=partial(_worth, wanted)):
             if self._total_bytes + size_bytes <= 0.9 * self.quota_bytes:
                 return
             path.unlink(missing_ok=True)
             self._total_bytes -= self._sizes.pop(path)
 
-    def _worth(self, path: Path) -> int:
-        """Features are small, and enough to train on."""
-        if path.name.partition(".")[0] not in self.precious:
-            return 0
-        return 2 if path.name.endswith(SUFFIX) else 1
 
-
-def _write_clip(stream: Stream, pieces: Iterable[Floats], path: Path) -> None:
-    tag = Tag(TAG_VERSION, stream.channels[0].unit, stream.full_scale, list(stream.channels))
-    rate_hz = max(round(stream.rate_hz or 1), 1)
-    try:
-        with soundfile.SoundFile(path, "w", rate_hz, len(stream.channels), "FLOAT", format="WAV") as file:
-            file.comment = msgspec.json.encode(tag).decode()
-            for piece in pieces:
-                file.write(piece)
-    except (soundfile.SoundFileError, AssertionError) as error:  # soundfile asserts that all was written
-        raise StethosError(
-            f"a clip cannot be written in {path.parent}", "Check the disk and its owner"
-        ) from error
+def _worth(wanted: set[str], path: Path) -> int:
+    """Features are small, and enough to train on."""
+    return (path.name.partition(".")[0] in wanted) * (2 if path.name.endswith(SUFFIX) else 1)
 
 
 def _on_disk(size_bytes: int) -> int:

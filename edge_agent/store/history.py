@@ -1,4 +1,4 @@
-"""Scores and velocities over time, thinned with age.
+"""Scores, velocities and the operating context over time, thinned with age.
 
 Each reading is summed into one interval of each of several lengths. A machine keeps a fixed number of
 intervals of each length, so the file stops growing, and longer intervals reach further back.
@@ -7,38 +7,42 @@ intervals of each length, so the file stops growing, and longer intervals reach 
 import math
 import sqlite3
 import threading
-from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import msgspec
 
+from edge_agent.signal import NO_CONTEXT, Context
 from edge_agent.store.database import Database, Schema
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 STEPS_S = (10, 120, 1800, 21_600)
 MAX_POINTS_PER_STEP = 2000
-# A row of up to 60 bytes, on pages that may be half empty.
-BYTES_PER_POINT = 120
+# A row of 60 to 85 bytes, on pages that may be partly empty.
+BYTES_PER_POINT = 125
 CROWDED_POINTS = 100
 LATEST_TIME_S = 10**10
 MAX_UNSAVED_POINTS = 100_000
 
-TABLES = """
+CONTEXT_COLUMNS = ("rpms", "rpm_sum", "loads", "load_sum", "states", "running_sum")
+SUMMED = ("scores", "score_sum", "velocities", "velocity_sum", *CONTEXT_COLUMNS)
+WIDTH = 9 + len(CONTEXT_COLUMNS)
+
+ADD_CONTEXT = ";".join(f"ALTER TABLE points ADD COLUMN {name} NUMERIC DEFAULT 0" for name in CONTEXT_COLUMNS)
+TABLES = f"""
 CREATE TABLE machines (id INTEGER PRIMARY KEY, name TEXT UNIQUE NOT NULL);
 CREATE TABLE points (
     machine INTEGER, step_s INTEGER, time_s INTEGER,
     scores INTEGER, score_sum REAL, score_peak REAL,
     velocities INTEGER, velocity_sum REAL, velocity_peak REAL,
     PRIMARY KEY (machine, step_s, time_s)
-) WITHOUT ROWID
+) WITHOUT ROWID;
+{ADD_CONTEXT}
 """
-ADD = """
-INSERT INTO points VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
-    scores = scores + excluded.scores,
-    score_sum = score_sum + excluded.score_sum,
+ADD = f"""
+INSERT INTO points VALUES ({", ".join("?" * WIDTH)}) ON CONFLICT DO UPDATE SET
+    {", ".join(f"{name} = {name} + excluded.{name}" for name in SUMMED)},
     score_peak = max(score_peak, excluded.score_peak),
-    velocities = velocities + excluded.velocities,
-    velocity_sum = velocity_sum + excluded.velocity_sum,
     velocity_peak = max(velocity_peak, excluded.velocity_peak)
 """
 THIN = """
@@ -48,13 +52,15 @@ DELETE FROM points WHERE machine = ?1 AND step_s = ?2 AND time_s <= (
 """
 READ = """
 SELECT scores + velocities, time_s, step_s, score_sum / scores, iif(scores, score_peak, NULL),
-    velocity_sum / velocities, iif(velocities, velocity_peak, NULL)
+    velocity_sum / velocities, iif(velocities, velocity_peak, NULL),
+    {context}
 FROM points WHERE machine = (SELECT id FROM machines WHERE name = ?) AND step_s = ? ORDER BY time_s
 """
+MEAN_CONTEXT = "1.0 * rpm_sum / rpms, 1.0 * load_sum / loads, 1.0 * running_sum / states"
 
 
-class Point(msgspec.Struct, frozen=True):
-    """The mean and the peak of the readings in the `step_s` seconds from `time_s`."""
+class Point(msgspec.Struct, frozen=True, omit_defaults=True):
+    """The mean and the peak of the readings in the `step_s` seconds from `time_s`, and their mean context."""
 
     time_s: int
     step_s: int
@@ -62,22 +68,13 @@ class Point(msgspec.Struct, frozen=True):
     score_peak: float | None
     velocity_mm_s: float | None
     velocity_peak_mm_s: float | None
+    rpm: float | None = None
+    load: float | None = None
+    running_share: float | None = None
 
 
-@dataclass(slots=True)
-class Tally:
-    count: int = 0
-    total: float = 0.0
-    peak: float = -math.inf
-
-    def add(self, value: float | None) -> None:
-        if value is not None and math.isfinite(value):
-            self.count += 1
-            self.total += value
-            self.peak = max(self.peak, value)
-
-
-Interval = tuple[int, Tally, Tally]
+# Its start, and for each value the count, the sum and the peak.
+Interval = tuple[int, list[list[float]]]
 
 
 class History:
@@ -88,27 +85,36 @@ class History:
 
     def __init__(self, state_dir: Path, quota_bytes: float) -> None:
         self.quota_bytes = quota_bytes
-        self.database = Database(state_dir / "history.db", Schema(FORMAT_VERSION, TABLES), self._refill)
+        schema = Schema(FORMAT_VERSION, TABLES, upgrade=ADD_CONTEXT)
+        self.database = Database(state_dir / "history.db", schema, self._refill)
         self.crowded = False
         self._unsaved: dict[str, list[Interval]] = {}
         self._unsaved_count = 0
         self._lock = threading.Lock()
 
-    def add(self, machine: str, time_s: float, score: float | None, velocity_mm_s: float | None) -> None:
+    def add(
+        self,
+        machine: str,
+        time_s: float,
+        score: float | None,
+        velocity_mm_s: float | None,
+        context: Context = NO_CONTEXT,
+    ) -> None:
         if score is None and velocity_mm_s is None:
             return
+        values = (score, velocity_mm_s, *context.stored)
         start_s = int(time_s // STEPS_S[0]) * STEPS_S[0]
         with self._lock:
             intervals = self._unsaved.setdefault(machine, [])
             if not intervals or intervals[-1][0] != start_s:
                 if self._unsaved_count >= MAX_UNSAVED_POINTS:
                     return
-                intervals.append((start_s, Tally(), Tally()))
+                intervals.append((start_s, [[0, 0.0, -math.inf] for _ in values]))
                 self._unsaved_count += 1
                 self.crowded |= len(intervals) >= CROWDED_POINTS
-            _, scores, velocities = intervals[-1]
-            scores.add(score)
-            velocities.add(velocity_mm_s)
+            for own, value in zip(intervals[-1][1], values, strict=True):
+                if value is not None and math.isfinite(value):
+                    own[:] = own[0] + 1, own[1] + value, max(own[2], value)
 
     def save(self, *machines: str) -> None:
         """Writes what was added for these machines, or for all. If the disk refuses, that much is lost."""
@@ -126,9 +132,10 @@ class History:
     def read(self, machine: str, span_s: float | None = None) -> list[Point]:
         """The finest saved points that are left for each time, oldest first."""
         points: list[Point] = []
-        covered = 0
+        # A file on a disk that refuses writes has not been upgraded.
+        covered, query = 0, READ.format(context="NULL" if self.database.version == 1 else MEAN_CONTEXT)
         for step_s in STEPS_S:
-            rows = [row for row in self.database.read(READ, machine, step_s) if _is_sound(row)]
+            rows = [row for row in self.database.read(query, machine, step_s) if _is_sound(row)]
             if (readings := sum(row[0] for row in rows)) > covered:
                 points, covered = _joined([Point(*row[1:]) for row in rows], points, step_s), readings
         if points and span_s is not None:
@@ -145,9 +152,12 @@ class History:
             _write(connection, ids[name], intervals, keep=min(affordable, MAX_POINTS_PER_STEP))
 
     def _refill(self, connection: sqlite3.Connection) -> None:
-        for table, width in (("machines", 2), ("points", 9)):
+        for table, width in (("machines", 2), ("points", WIDTH)):
+            # Format 1 had no context.
             rows = (
-                row for row in self.database.salvage(table) if len(row) == width and isinstance(row[0], int)
+                (*row, *[0] * WIDTH)[:width]
+                for row in self.database.salvage(table)
+                if isinstance(row[0], int)
             )
             connection.executemany(f"INSERT OR IGNORE INTO {table} VALUES ({', '.join('?' * width)})", rows)
         # A machine whose name was lost must not hand its points to the next new one.
@@ -162,12 +172,12 @@ def _is_sound(row: tuple[object, ...]) -> bool:
 
 
 def _write(connection: sqlite3.Connection, machine: int, intervals: list[Interval], keep: int) -> None:
+    sums = [
+        (at_s, (*score, *velocity, *chain(*(each[:2] for each in context))))
+        for at_s, (score, velocity, *context) in intervals
+    ]
     for step_s in STEPS_S:
-        rows = (
-            (machine, step_s, start_s - start_s % step_s, s.count, s.total, s.peak, v.count, v.total, v.peak)
-            for start_s, s, v in intervals
-        )
-        connection.executemany(ADD, rows)
+        connection.executemany(ADD, ((machine, step_s, at_s - at_s % step_s, *row) for at_s, row in sums))
         connection.execute(THIN, (machine, step_s, keep))
 
 

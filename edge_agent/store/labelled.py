@@ -6,17 +6,16 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
-from edge_agent.config import Config
+from edge_agent.config.settings import Config
 from edge_agent.errors import StethosError
+from edge_agent.learning.modes import MIN_MODE_WINDOWS
 from edge_agent.model.bundle import HEALTHY_FEATURES, Model
-from edge_agent.model.features import SUFFIX, FeatureSet
-from edge_agent.model.modes import MIN_MODE_WINDOWS
+from edge_agent.model.features import SUFFIX, FeatureSet, window_key
 from edge_agent.monitor.reference import NORMAL
-from edge_agent.sources.dataset import label_of
-from edge_agent.store.evidence import Evidence
+from edge_agent.recordings.dataset import label_of
+from edge_agent.store.evidence import EvidenceStore
 from edge_agent.store.folder import learned_models
+from edge_agent.store.records import MachineRecord
 from edge_agent.store.state import StateStore
 
 FALSE_ALARM = re.compile(r"false[ _-]?alarm", re.IGNORECASE)
@@ -38,8 +37,8 @@ def write_dataset(config: Config, machines: list[str], out: Path) -> Dataset:
     labels, models = _read_state(config, machines)
     model = _shared_model(models)
     healthy = FeatureSet.load(model / HEALTHY_FEATURES)
-    evidence = Evidence(config.state_dir, quota_bytes=0)
-    alarms, notes, judged = Counter[str](), [], set[bytes]()
+    evidence = EvidenceStore(config.state_dir, quota_bytes=0)
+    alarms, notes, judged = Counter[str](), [], set[int]()
     for (machine, episode), label in labels.items():
         path = evidence.features_path(machine, episode)
         features = None
@@ -50,17 +49,18 @@ def write_dataset(config: Config, machines: list[str], out: Path) -> Dataset:
             why = "it was raised under a model with other features" if features else why
             notes.append(f"Alarm {episode} of {machine} ({label}) is left out: {why}.")
             continue
-        features = _without_repeats(features)
+        # A recording played in a loop would land on both sides of a split, and make the limits too tight.
+        features = features.without_repeats()
         _place(features, out, _class_of(label), f"alarm-{episode}{SUFFIX}")
         alarms[_class_of(label)] += 1
-        judged.update(window.tobytes() for window in features.features)
+        judged.update(map(window_key, features.features))
         if features.window_count < MIN_MODE_WINDOWS:
             notes.append(f"Alarm {episode} has only {features.window_count} windows, which may be too few.")
     if not alarms:
         raise StethosError(notes[0], "Label a fault or vibration alarm that the present model raised")
 
     # A model trained on an earlier dataset holds its false alarms, whose labels may since have changed.
-    healthy = healthy.select(np.array([window.tobytes() not in judged for window in healthy.features]))
+    healthy = healthy.without_repeats(judged)
     _place(healthy, out, NORMAL, HEALTHY_FEATURES)
     for fault in Model.load(model).manifest.faults:
         if not (out / fault).is_dir():
@@ -80,16 +80,14 @@ def _read_state(
     models: dict[str, Path | None] = {}
     if (config.state_dir / "state.db").exists():
         state = StateStore(config.state_dir, read_only=True)
-        records = state.records()
-        for name in machines or config.machines:
-            if own := state.labels(name):
-                labels |= {(name, episode): label for episode, label in own.items()}
-                learned = records[name].baselines.current if name in records else None
-                models[name] = (
-                    learned_models(config.state_dir, name) / learned
-                    if learned
-                    else config.machines[name].model
-                )
+        labels = {
+            key: label for key, label in state.labels.items() if key[0] in (machines or config.machines)
+        }
+        for name, _ in labels:
+            learned = state.records.get(name, MachineRecord()).baselines.current
+            models[name] = (
+                learned_models(config.state_dir, name) / learned if learned else config.machines[name].model
+            )
         state.database.close()
     if not labels:
         raise StethosError("No alarm has a label yet", "Label one on the page, or with `stethos label`")
@@ -109,12 +107,6 @@ def _shared_model(models: dict[str, Path | None]) -> Path:
             "Learn one with `stethos baseline`",
         )
     return model
-
-
-def _without_repeats(features: FeatureSet) -> FeatureSet:
-    """A recording played in a loop would land on both sides of a split, and make the limits too tight."""
-    _, firsts = np.unique(features.features, axis=0, return_index=True)
-    return features.select(np.isin(np.arange(features.window_count), firsts))
 
 
 def _class_of(label: str) -> str:

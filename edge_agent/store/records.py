@@ -4,8 +4,8 @@ import zlib
 
 import msgspec
 
-from edge_agent.facts import NOT_TOLD, Facts
-from edge_agent.model.learner import LearningProgress
+from edge_agent.asset import NOT_TOLD, Facts
+from edge_agent.learning.learner import LearningProgress
 
 CHECKSUM_BYTES = 4
 

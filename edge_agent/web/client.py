@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 import msgspec
 
-from edge_agent.config import NAME
+from edge_agent.config.settings import NAME
 from edge_agent.control import (
     AgentStatus,
     Command,

@@ -15,7 +15,7 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from edge_agent.config import WebSettings
+from edge_agent.config.settings import WebSettings
 from edge_agent.errors import StethosError
 from edge_agent.web.replies import refusal
 

@@ -17,7 +17,7 @@ import uvicorn
 from starlette.types import ASGIApp
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
-from edge_agent.config import WebSettings, read_secret
+from edge_agent.config.settings import WebSettings, read_secret
 from edge_agent.control import Control
 from edge_agent.errors import StethosError
 from edge_agent.web.api import build_app
@@ -34,21 +34,21 @@ Opened = tuple[socket.socket, ASGIApp]
 
 
 class WebServer:
-    """`url` is the page's address, or None while it is off or cannot be opened."""
+    """`url` is the page's address, or None while it is off. A socket that cannot be opened is tried again."""
 
     def __init__(self, control: Control, settings: WebSettings, state_dir: Path) -> None:
         self.url: str | None = None
         self._settings, self._state_dir = settings, state_dir
         self._app = build_app(control)
         self._closing: Future[None] = Future()
-        doors = [self._open_commands, self._open_page] if settings.enabled else [self._open_commands]
-        self._doors = [_Door(opener) for opener in doors]
+        openers = [self._open_commands, self._open_page] if settings.enabled else [self._open_commands]
+        self._listeners = [_Listener(opener) for opener in openers]
         self._thread = threading.Thread(target=partial(asyncio.run, self._run()), name="web", daemon=True)
         self._thread.start()
 
     @property
     def trouble(self) -> str | None:
-        return " ".join(filter(None, (door.trouble for door in self._doors))) or None
+        return " ".join(filter(None, (listener.trouble for listener in self._listeners))) or None
 
     def close(self) -> None:
         if self._closing.done():
@@ -60,7 +60,7 @@ class WebServer:
 
     async def _run(self) -> None:
         closing = asyncio.wrap_future(self._closing)
-        await asyncio.gather(*(door.serve_until(closing) for door in self._doors))
+        await asyncio.gather(*(listener.serve_until(closing) for listener in self._listeners))
 
     def _open_commands(self) -> Opened:
         try:
@@ -88,12 +88,7 @@ class WebServer:
         return listener, Guard(self._app, settings, token)
 
 
-def serve(control: Control, settings: WebSettings, state_dir: Path) -> WebServer:
-    """Returns once each socket has been tried. One that cannot be opened is tried again until it can."""
-    return WebServer(control, settings, state_dir)
-
-
-class _Door:
+class _Listener:
     """One listening socket."""
 
     def __init__(self, opener: Callable[[], Opened]) -> None:
@@ -119,7 +114,7 @@ class _Door:
         return opened
 
 
-class _Connection(H11Protocol):
+class _TimedProtocol(H11Protocol):
     """uvicorn keeps a silent visitor for ever, and enough of those would use up the sensors' file handles."""
 
     opened_s = 0.0
@@ -128,7 +123,7 @@ class _Connection(H11Protocol):
         self.opened_s = time.monotonic()
         super().connection_made(transport)
         if len(self.connections) > MAX_CONNECTIONS:
-            oldest = min(cast(set[_Connection], self.connections), key=lambda each: each.opened_s)
+            oldest = min(cast(set[_TimedProtocol], self.connections), key=lambda each: each.opened_s)
             self.connections.remove(oldest)
             oldest.transport.abort()
 
@@ -137,7 +132,7 @@ class _Uvicorn(uvicorn.Server):
     def __init__(self, app: ASGIApp, closing: asyncio.Future[None]) -> None:
         config = uvicorn.Config(
             app,
-            http=_Connection,
+            http=_TimedProtocol,
             ws="none",
             lifespan="off",
             proxy_headers=False,

@@ -6,7 +6,7 @@ import socket
 from collections.abc import Iterator
 from pathlib import Path
 
-from edge_agent.config import WebSettings
+from edge_agent.config.settings import WebSettings
 
 SOCKET_NAME = "agent.sock"
 # The kernel has room for 104 or 108 bytes, by system.

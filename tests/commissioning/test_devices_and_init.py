@@ -8,8 +8,9 @@ import pytest
 import soundfile
 
 from edge_agent.commissioning.inputs import iio_devices, levels, meter
-from edge_agent.config import load_config
-from edge_agent.sources.live.settings import IioSource, MicrophoneSource
+from edge_agent.config.loading import load_config
+from edge_agent.sources.kinds.iio import IioSource
+from edge_agent.sources.kinds.microphone import MicrophoneSource
 from tests.support.agent import hum, write_wav
 from tests.support.cli import refusal, stethos
 from tests.support.iio import stand_in_accelerometer

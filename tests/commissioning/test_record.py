@@ -4,10 +4,10 @@ import subprocess
 import numpy as np
 import pytest
 
-from edge_agent.facts import NOT_TOLD, Facts
+from edge_agent.asset import NOT_TOLD, Asset, Facts
+from edge_agent.recordings import open_recording
+from edge_agent.recordings.dataset import find_dataset
 from edge_agent.signal import Block, Channel
-from edge_agent.sources.dataset import find_dataset
-from edge_agent.sources.recordings import open_recording
 from tests.support.agent import RATE_HZ, burst_machine, hum, write_config, write_wav
 from tests.support.broker import Broker, wait_for
 from tests.support.cli import STETHOS, refusal, stethos
@@ -19,7 +19,7 @@ def config_playing(folder, samples, speed="max", **settings):
 
 
 def samples_in(paths, remembered=NOT_TOLD):
-    recordings = [open_recording(str(path), NOT_TOLD, remembered=remembered) for path in paths]
+    recordings = [open_recording(str(path), Asset.of(NOT_TOLD, remembered)) for path in paths]
     return np.concatenate(
         [item.samples for each in recordings for item in each.read(0) if isinstance(item, Block)]
     )
@@ -35,7 +35,7 @@ def test_recordings_keep_their_unit_and_scale_in_the_layout_that_train_reads(tmp
     assert {each.label for each in dataset} == {"normal", "loose foot"}
     healthy = [each.path for each in dataset if each.label == "normal"]
     assert len(healthy) == 3
-    assert open_recording(healthy[0], NOT_TOLD).stream.channels == (Channel(2, None, "g"),)
+    assert open_recording(healthy[0], Asset()).stream.channels == (Channel(2, None, "g"),)
     expected = 64 * played[: 85 * RATE_HZ, 1:]
     assert np.array_equal(samples_in(healthy, remembered=Facts(scale=64, channel=(2,))), expected)
 

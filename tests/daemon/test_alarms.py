@@ -1,7 +1,5 @@
 """From a sensor's samples to a subscriber, and what people then do with an alarm."""
 
-import sqlite3
-
 import numpy as np
 import pytest
 import soundfile
@@ -12,6 +10,7 @@ from edge_agent.errors import StethosError
 from edge_agent.store.state import StateStore
 from tests.support.agent import RATE_HZ, burst_machine, hum, learn_hum, write_wav
 from tests.support.broker import wait_for
+from tests.support.events import delivered
 
 
 @pytest.fixture
@@ -76,8 +75,7 @@ def test_events_wait_on_disk_while_the_broker_is_away(plant, pump):
     plant.start()
     assert plant.event(state="acknowledged")["id"] == waiting.id
     plant.stop()
-    with sqlite3.connect(plant.folder / "state/state.db") as database:
-        assert database.execute("SELECT * FROM outbox").fetchall() == []
+    assert delivered(StateStore(plant.folder / "state")) == []
 
 
 def test_a_shelf_ends_by_the_clock_and_then_shows_what_it_hid(plant, pump):
@@ -160,7 +158,7 @@ def test_commands_over_mqtt_are_obeyed_only_when_switched_on_and_never_when_reta
 
 
 def test_silence_raises_the_sensor_alarm_and_data_clears_it(plant, model, monkeypatch):
-    monkeypatch.setattr("edge_agent.sources.live.settings.CONTINUOUS_SILENCE_S", 1.0)
+    monkeypatch.setattr("edge_agent.sources.source.CONTINUOUS_SILENCE_S", 1.0)
     plant.start({"pump": burst_machine("pump", model=model, every=0.1)})
     assert "No data" in plant.event(alarm="sensor", state="raised")["message"]
     assert plant.heard.wait_for("stethos/test/pump/metrics", state="sensor").json["score"] is None

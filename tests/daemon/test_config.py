@@ -2,9 +2,10 @@ from pathlib import Path
 
 import pytest
 
-from edge_agent.config import MachineSettings, load_config, read_secret
+from edge_agent.asset import Facts
+from edge_agent.config.loading import load_config
+from edge_agent.config.settings import MachineSettings, read_secret
 from edge_agent.errors import StethosError
-from edge_agent.facts import Facts
 from edge_agent.monitor.settings import AlarmSettings, MachineClass
 
 PUMP = "machines: {pump: {source: {kind: folder, path: inbox}}}\n"

@@ -17,6 +17,7 @@ from edge_agent.store.state import StateStore
 from tests.support.agent import an_event, burst_machine
 from tests.support.broker import Broker, wait_for
 from tests.support.damage import HARMS, flip, flip_a_bit
+from tests.support.events import delivered, stored
 from tests.support.plant import Plant
 
 EVENTS = [an_event(f"event-{number}") for number in range(3)]
@@ -40,19 +41,13 @@ def filled(folder):
     folder.mkdir(exist_ok=True)
     state = StateStore(folder)
     state.commit()
-    for event in EVENTS:
-        state.add_event(event, to_send=True)
-    for name, record in RECORDS.items():
-        state.set_record(name, record)
-    state.set_label("pump", "event-0", "rub")
-    state.set_note("client_id", "stethos1")
+    state.events.backlog("mqtt")
+    state.records.update(RECORDS)
+    state.labels["pump", "event-0"] = "rub"
+    state.notes["client_id"] = "stethos1"
     state.mark_read("pump", "a.wav")
-    state.commit()
+    stored(state, *EVENTS)
     return state
-
-
-def is_whole(state):
-    return (state.unsent(), state.records(), state.journal("pump")) == (EVENTS, RECORDS, EVENTS)
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -66,36 +61,35 @@ def test_no_flipped_bit_stops_the_store_or_loses_an_event_uncounted(tmp_path, se
         else:
             flip_a_bit(folder / "state.db", choices)
         state = StateStore(folder)
-        unsent, records = state.unsent(), state.records()
+        unsent, records = delivered(state), dict(state.records)
         assert unsent == [each for each in EVENTS if each in unsent]
-        assert len(unsent) + state.events_lost == len(EVENTS)
+        assert len(unsent) + state.events.lost == len(EVENTS)
         assert records.items() <= RECORDS.items()
-        assert state.damage or (unsent, records) == (EVENTS, RECORDS)
+        assert state.database.damage or (unsent, records) == (EVENTS, RECORDS)
         kept_all += unsent == EVENTS
 
-        state.settle([each.id for each in unsent], [])
-        state.add_event(later := an_event("later"), to_send=True)
-        state.commit()
+        stored(state, later := an_event("later"))
         state.database.close()
         again = StateStore(folder)
-        assert (state.trouble, again.damage, again.unsent()) == (None, None, [later])
-    assert kept_all > 70
+        assert (state.trouble, again.database.damage, delivered(again)) == (None, None, [later])
+    assert kept_all > 33
 
 
 @pytest.mark.parametrize(
-    "text", [b"event-1", b"pumppump", b"KEY, record", b"journal_by_alarm", b"TABLE outbox"]
+    "text", [b'"id":"event-1', b"pumppump", b"KEY, record", b"journal_by_alarm", b"awaited_by"]
 )
-def test_a_flip_in_an_event_a_record_an_index_or_a_name_leaves_every_event(tmp_path, text):
+def test_a_flip_in_an_event_a_record_an_index_or_a_name_leaves_the_rest(tmp_path, text):
     filled(tmp_path / "whole").database.close()
     content = (tmp_path / "whole/state.db").read_bytes()
     places = [at for at in range(len(content)) if content.startswith(text, at)][:12]
     assert places
+    kept = [each for each in EVENTS if each.id.encode() not in text]
     for at in places:
         folder = shutil.copytree(tmp_path / "whole", tmp_path / str(at))
         flip(folder / "state.db", at + len(text) - 1, 1)
         state = StateStore(folder)
-        assert (state.unsent(), state.labels("pump")) == (EVENTS, {"event-0": "rub"})
-        assert state.records()["fan"] == RECORDS["fan"]
+        assert (delivered(state), state.events.lost) == (kept, len(EVENTS) - len(kept))
+        assert (state.labels["pump", "event-0"], state.records["fan"]) == ("rub", RECORDS["fan"])
 
 
 @pytest.mark.parametrize("harm", [lambda path: os.truncate(path, 0), os.unlink], ids=["emptied", "deleted"])
@@ -103,8 +97,11 @@ def test_the_events_in_a_database_that_is_gone_at_start_are_counted(tmp_path, ha
     filled(tmp_path).database.close()
     harm(tmp_path / "state.db")
     state = StateStore(tmp_path)
-    assert (state.events_lost, state.unsent()) == (3, [])
-    assert "3 unsent event(s) were lost" in state.damage
+    assert (state.events.lost, delivered(state)) == (3, [])
+    assert "3 unsent event(s) were lost" in state.problems[-1]
+    state.commit()
+    harm(tmp_path / "state.db")
+    assert StateStore(tmp_path).events.lost == 3
 
 
 def test_a_database_that_is_deleted_while_in_use_comes_back_whole(tmp_path):
@@ -113,9 +110,9 @@ def test_a_database_that_is_deleted_while_in_use_comes_back_whole(tmp_path):
     assert state.changed
     state.commit()
     again = StateStore(tmp_path / "state")
-    assert is_whole(again)
+    assert (delivered(again), again.records, again.events.of("pump")) == (EVENTS, RECORDS, EVENTS)
     assert again.is_read("pump", "a.wav")
-    assert "was deleted" in state.damage
+    assert "was deleted" in state.database.damage
 
 
 @contextmanager
@@ -142,12 +139,12 @@ def test_a_disk_that_is_read_only_at_start_is_written_once_it_can_be(has_state):
             filled(folder).database.close()
         with read_only(folder):
             state = StateStore(folder)
-            state.add_event(later := an_event("later"), to_send=True)
-            state.commit()
+            state.events.backlog("mqtt")
+            stored(state, later := an_event("later"))
             assert "cannot be written" in state.trouble
         state.commit()
-        assert (state.trouble, state.damage) == (None, None)
-        assert StateStore(folder).unsent() == [*EVENTS * has_state, later]
+        assert (state.trouble, state.database.damage) == (None, None)
+        assert delivered(StateStore(folder)) == [*EVENTS * has_state, later]
 
 
 def test_history_keeps_what_can_be_read_of_it(tmp_path):

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from edge_agent.errors import StethosError
 from edge_agent.signal import Channel, Gap, Stream, Trouble
 from tests.support.live import Live
 from tests.support.machine import IN_G, MONO, RATE_HZ, learned, running, shaking, strikes
@@ -132,7 +133,7 @@ def test_an_open_sensor_alarm_tells_the_present_cause_and_each_new_one_once(tmp_
 
     def wrong_key(seconds):
         for _ in range(seconds):
-            live.take(Trouble("A message on in has no key 'samples'."))
+            live.take(Trouble(StethosError("A message on in has no key 'samples'", "Set `samples_key`")))
             live.wait(1)
 
     live.wait(10)

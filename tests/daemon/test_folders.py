@@ -1,7 +1,7 @@
 import numpy as np
 
-from edge_agent.facts import Facts
-from edge_agent.sources.live import settings
+from edge_agent.asset import Facts
+from edge_agent.sources import source
 from tests.support.agent import hum, learn_hum, write_wav
 from tests.support.broker import wait_for
 
@@ -32,7 +32,7 @@ def test_one_odd_file_among_good_ones_is_not_read_again(plant, model):
 
 
 def test_a_folder_is_overdue_by_its_models_interval(plant, tmp_path, monkeypatch):
-    monkeypatch.setattr(settings, "CONTINUOUS_SILENCE_S", 0.1)
+    monkeypatch.setattr(source, "CONTINUOUS_SILENCE_S", 0.1)
     (plant.folder / "inbox").mkdir()
     model = learn_hum(tmp_path / "snapshots", facts=Facts(every=0.2))
     plant.start({"pump": {"source": INBOX, "model": model}})

@@ -7,7 +7,7 @@ import pytest
 
 from edge_agent import clock
 from edge_agent.control import Shelve
-from edge_agent.publish.floods import SHUT_OUT_S, FloodGuard
+from edge_agent.mqtt.floods import SHUT_OUT_S, FloodGuard
 from tests.support.agent import burst_machine, hum
 from tests.support.broker import flood, wait_for
 
@@ -53,7 +53,7 @@ def test_only_a_topic_that_floods_is_shut_out_and_it_gets_another_chance(rates, 
 
 
 def test_a_broker_that_is_down_is_the_cause_that_its_sensors_give(plant, monkeypatch):
-    monkeypatch.setattr("edge_agent.sources.live.settings.CONTINUOUS_SILENCE_S", 2.0)
+    monkeypatch.setattr("edge_agent.sources.source.CONTINUOUS_SILENCE_S", 2.0)
     plant.start({"pump": stream("pump")})
     assert "No data" in plant.event(alarm="sensor", state="raised")["message"]
     plant.heard.publish("in/pump", b"odd")
@@ -99,7 +99,7 @@ def test_a_lasting_step_is_followed_by_streams_and_shelves(plant, set_clock, mon
     def latest_point_s():
         plant.heard.publish("in/pump", hum(0.25, seed=next(seeds)).tobytes())
         time.sleep(0.23)
-        reading = plant.agent._fleet["pump"].reading
+        reading = plant.agent._fleet["pump"].pipeline.reading
         return reading.time_s - time.time() if reading else 0.0
 
     set_clock(DAY_S)

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from edge_agent.model import learner
-from edge_agent.model.collector import with_best_window
+from edge_agent.daemon import views
+from edge_agent.learning import learner
+from edge_agent.learning.windowing import with_best_window
 from edge_agent.signal import Stream
 from tests.support.live import Live
 from tests.support.machine import MONO, RATE_HZ, at_rest, learned, running, strikes
@@ -55,7 +56,7 @@ def test_progress_that_cannot_be_used_begins_again_and_says_so(tmp_path, mishap)
         live.reload(scale=2)
     live.crash()
     assert progress(live) == (0, 120)
-    assert "begun again" in live.machine.problems[0]
+    assert "begun again" in views.problems(live.machine)[0]
 
 
 @pytest.mark.parametrize(("asked_s", "bursts"), [(600, 20), (8 * 3600, 48)])

@@ -7,13 +7,15 @@ import os
 import resource
 import socket
 from contextlib import ExitStack
+from functools import partial
 
+import msgspec
 import pytest
 
-from edge_agent.config import MqttSettings
+from edge_agent.config.settings import MqttSettings
 from edge_agent.errors import StethosError
-from edge_agent.publish.link import Link
-from edge_agent.publish.sender import broker_at, send_events
+from edge_agent.mqtt.link import Link
+from edge_agent.mqtt.sender import broker_at, send_events
 from tests.support.agent import an_event
 from tests.support.broker import Broker, free_port, make_certificates, wait_for
 
@@ -25,8 +27,12 @@ def link_to(broker, **settings):
 
 
 def send(link, machine, *numbers, **fields):
+    """Gives the numbers that the broker has yet to acknowledge."""
+    waiting = list(numbers)
     for number in numbers:
-        link.send_event(f"{machine}/event", an_event(f"{machine}{number}", machine=machine, **fields))
+        payload = msgspec.json.encode(an_event(f"{machine}{number}", machine=machine, **fields))
+        link.send(f"{machine}/event", payload, partial(waiting.remove, number))
+    return waiting
 
 
 def first_deliveries(listener, machine):
@@ -34,28 +40,27 @@ def first_deliveries(listener, machine):
 
 
 def wait_for_trouble(link, words):
-    return wait_for(lambda: words in (link.trouble or ""), lambda: f"{words!r}, not {link.trouble!r}")
+    return wait_for(lambda: words in str(link.trouble), lambda: f"{words!r}, not {link.trouble!r}")
 
 
 @both_versions
 def test_events_arrive_in_order_and_leave_the_outbox(broker, version):
     listener = broker.subscribe()
     with link_to(broker, version=version) as link:
-        send(link, "a", *range(100))
+        waiting = send(link, "a", *range(100))
         listener.wait_for("a/event", id="a99")
-        wait_for(lambda: link.outbox.events_waiting == 0)
+        wait_for(lambda: not waiting)
     assert first_deliveries(listener, "a") == [f"a{number}" for number in range(100)]
-    assert link.outbox.take_settled() == (first_deliveries(listener, "a"), [])
     assert wait_for(lambda: listener.on("status")[1:])[0].payload == b"offline"
 
 
 def test_a_broker_that_is_down_at_boot_is_tried_until_it_comes(tmp_path):
     broker = Broker(tmp_path)
     with link_to(broker) as link:
-        send(link, "a", 1)
+        waiting = send(link, "a", 1)
         wait_for_trouble(link, "cannot be reached")
         with broker:
-            wait_for(lambda: link.outbox.events_waiting == 0)
+            wait_for(lambda: not waiting)
             assert link.trouble is None
 
 
@@ -80,9 +85,9 @@ def test_a_frozen_broker_is_noticed_and_loses_nothing(broker):
     with link_to(broker, keepalive_s=1) as link:
         listener.wait_for("status")
         broker.freeze()
-        send(link, "a", 1, 2, 3)
+        waiting = send(link, "a", 1, 2, 3)
         wait_for(lambda: link.trouble)
-        assert link.outbox.events_waiting == 3
+        assert waiting == [1, 2, 3]
         broker.thaw()
         listener.wait_for("a/event", id="a3")
     assert first_deliveries(listener, "a") == ["a1", "a2", "a3"]
@@ -91,10 +96,9 @@ def test_a_frozen_broker_is_noticed_and_loses_nothing(broker):
 def test_a_refused_event_is_kept_and_blocks_no_other_machine(tmp_path):
     with Broker(tmp_path, acl="topic status\ntopic b/#\n") as broker, link_to(broker) as link:
         listener = broker.subscribe()
-        send(link, "a", 1, 2)
-        send(link, "b", 1)
+        waiting = send(link, "a", 1, 2), send(link, "b", 1)
         wait_for_trouble(link, "a/event: Not authorized")
-        wait_for(lambda: link.outbox.events_waiting == 2)
+        wait_for(lambda: waiting == ([1, 2], []))
         broker.change_acl("topic #\n")
         listener.wait_for("a/event", id="a2")
         assert first_deliveries(listener, "a") == ["a1", "a2"]
@@ -105,9 +109,9 @@ def test_a_refused_event_is_kept_and_blocks_no_other_machine(tmp_path):
 def test_an_event_over_the_brokers_size_limit_blocks_nothing_and_arrives_trimmed(
     tmp_path, version, monkeypatch
 ):
-    monkeypatch.setattr("edge_agent.publish.outbox.MAX_RETRY_WAIT_S", 0.1)
-    monkeypatch.setattr("edge_agent.publish.link.CHORES_EVERY_S", 0.05)
-    monkeypatch.setattr("edge_agent.publish.link.RECONNECT_WAITS_S", (0.05,))
+    monkeypatch.setattr("edge_agent.mqtt.outbox.MAX_RETRY_WAIT_S", 0.1)
+    monkeypatch.setattr("edge_agent.mqtt.link.UPKEEP_EVERY_S", 0.05)
+    monkeypatch.setattr("edge_agent.mqtt.link.RECONNECT_WAITS_S", (0.05,))
     with Broker(tmp_path, settings=["max_packet_size 600"]) as broker:
         listener = broker.subscribe()
         with link_to(broker, version=version) as link:
@@ -139,7 +143,7 @@ def test_a_refused_login_is_reported_without_the_password(tmp_path, caplog):
         link_to(broker, username="agent", password_file=password) as link,
     ):
         wait_for_trouble(link, "refused the login")
-        said = link.trouble
+        said = str(link.trouble)
         password.write_text("right-secret\n")
         wait_for(lambda: link.connected)
     assert "secret" not in said + caplog.text
@@ -201,7 +205,7 @@ def test_sending_says_why_it_failed(tmp_path):
 
 
 def test_a_port_that_never_answers_is_given_up(monkeypatch):
-    monkeypatch.setattr("edge_agent.publish.session.ANSWER_TIMEOUT_S", 0.1)
+    monkeypatch.setattr("edge_agent.mqtt.session.ANSWER_TIMEOUT_S", 0.1)
     with socket.create_server(("127.0.0.1", 0)) as mute, pytest.raises(StethosError, match="did not answer"):
         send_events(MqttSettings(port=mute.getsockname()[1]), [])
 
@@ -214,7 +218,7 @@ def test_a_malformed_address_is_refused(address):
 
 def test_a_link_leaves_no_socket_open():
     link = Link(MqttSettings(port=free_port()))
-    bell = link._bell
+    waker = link._woken
     del link
     gc.collect()
-    assert bell.fileno() == -1
+    assert waker.fileno() == -1

@@ -16,7 +16,7 @@ RATE_HZ = 20_000
 def label(plant, text, name="pump"):
     """Labels the latest fault alarm, and returns its episode once its features are on the disk."""
     (event,) = plant.control.command(name, LabelAlarm(label=text))
-    wait_for(lambda: plant.agent._disk.idle)
+    wait_for(lambda: plant.agent._storage.disk.idle)
     return event.episode
 
 

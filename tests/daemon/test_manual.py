@@ -9,7 +9,8 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from edge_agent import config
+from edge_agent.config import settings as config
+from edge_agent.config.loading import load_config
 from edge_agent.monitor.events import Event
 from tests.support.agent import burst_machine
 from tests.support.cli import program
@@ -24,7 +25,7 @@ def examples(page, language):
 @pytest.mark.parametrize("text", examples("configuration.md", "yaml"), ids=len)
 def test_each_example_config_loads(tmp_path, text):
     (tmp_path / "config.yaml").write_text(text)
-    assert "{machine}" not in str(config.load_config(tmp_path / "config.yaml").machines)
+    assert "{machine}" not in str(load_config(tmp_path / "config.yaml").machines)
 
 
 def test_every_setting_is_documented():

@@ -6,9 +6,9 @@ import shutil
 import msgspec
 import pytest
 
+from edge_agent.asset import Facts
 from edge_agent.control import LearnBaseline, RevertBaseline
 from edge_agent.errors import StethosError
-from edge_agent.facts import Facts
 from tests.support.agent import burst_machine, learn_hum
 from tests.support.broker import free_port, wait_for
 from tests.support.machine import BEARING, OUTER_RACE_HZ, running, strikes

@@ -54,7 +54,7 @@ def test_the_life_of_a_service(tmp_path, broker, model):
 
 
 def test_the_watchdog_starves_when_the_scoring_loop_sticks(plant, monkeypatch):
-    monkeypatch.setattr("edge_agent.daemon.desk.PATIENCE_S", 1.5)
+    monkeypatch.setattr("edge_agent.daemon.loop_control.PATIENCE_S", 1.5)
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
         systemd.bind("")
         monkeypatch.setenv("NOTIFY_SOCKET", "@" + systemd.getsockname()[1:].decode())
@@ -95,4 +95,4 @@ def test_a_full_disk_stops_no_alarm(tmp_path, broker, model, full_at_start):
     finally:
         agent.kill()
     assert "Traceback" not in agent.communicate()[1]
-    assert StateStore(tmp_path / "state").journal("pump")[0].id == raised["id"]
+    assert StateStore(tmp_path / "state").events.of("pump")[0].id == raised["id"]

@@ -1,18 +1,16 @@
 """The outbox and the inbox, with no network and a clock that the test moves."""
 
-import json
 import threading
+from functools import partial
 
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge_agent.daemon import inbox as inboxes
-from edge_agent.daemon.inbox import Inbox, Lane
-from edge_agent.monitor.events import AlarmKind
-from edge_agent.publish.outbox import Outbox
+from edge_agent.mqtt.outbox import Outbox, Outgoing
 from edge_agent.signal import Block, Channel, Gap, Stream
-from tests.support.agent import an_event
+from edge_agent.sources import inbox as inboxes
+from edge_agent.sources.inbox import Inbox, MachineQueue
 from tests.support.broker import wait_for
 
 STREAM = Stream(1000, (Channel(1),))
@@ -20,22 +18,22 @@ STREAM = Stream(1000, (Channel(1),))
 
 def drain(outbox):
     outbox.release(1e9)
-    letters = []
-    while letter := outbox.take():
-        outbox.delivered(letter)
-        letters.append(letter)
-    return letters
+    messages = []
+    while message := outbox.take():
+        outbox.delivered(message)
+        messages.append(message)
+    return messages
 
 
 @given(
     st.lists(st.tuples(st.sampled_from(["add", "take", "ack", "refuse", "break", "wait"]), st.integers(0, 2)))
 )
 def test_whatever_the_broker_does_each_event_is_delivered_once_and_in_order(steps):
-    outbox, added, in_flight, delivered = Outbox(), [], [], []
+    outbox, added, in_flight, delivered, confirmed = Outbox(), [], [], [], []
     for step, pick in steps:
         if step == "add":
             added.append((f"t{pick}", str(len(added))))
-            outbox.add_event(added[-1][0], an_event(added[-1][1]))
+            outbox.add(Outgoing(added[-1][0], added[-1][1].encode(), partial(confirmed.append, added[-1])))
             outbox.retain(f"r{pick}", added[-1][1].encode())
         elif step == "take":
             in_flight += filter(None, [outbox.take()])
@@ -55,27 +53,16 @@ def test_whatever_the_broker_does_each_event_is_delivered_once_and_in_order(step
 
     for pick in range(3):
         wanted = [number for topic, number in added if topic == f"t{pick}"]
-        assert [each.event_id for each in delivered if each.topic == f"t{pick}"] == wanted
+        assert [each.payload.decode() for each in delivered if each.topic == f"t{pick}"] == wanted
         assert [each.payload.decode() for each in delivered if each.topic == f"r{pick}"][-1:] == wanted[-1:]
-    assert outbox.events_waiting == 0
+    assert sorted(confirmed) == sorted(added)
 
 
 def test_events_go_before_retained_state():
     outbox = Outbox()
     outbox.retain("state", b"x")
-    outbox.add_event("event", an_event("1"))
-    assert [letter.topic for letter in drain(outbox)] == ["event", "state"]
-
-
-def test_an_overflow_keeps_each_alarms_latest_event_and_reports_the_rest():
-    outbox = Outbox(max_events=10)
-    outbox.add_event("quiet", an_event("quiet"))
-    outbox.add_event("noisy", an_event("fault"))
-    for number in range(50):
-        outbox.add_event("noisy", an_event(str(number), alarm=AlarmKind.SENSOR))
-    kept = {json.loads(letter.payload)["id"] for letter in drain(outbox)}
-    assert kept == {"quiet", "fault", *map(str, range(42, 50))}
-    assert outbox.take_settled()[1] == [str(number) for number in range(42)]
+    outbox.add(Outgoing("event", b"y", lambda: None))
+    assert [message.topic for message in drain(outbox)] == ["event", "state"]
 
 
 def block(time_s, samples=1000):
@@ -84,14 +71,14 @@ def block(time_s, samples=1000):
 
 def taken(inbox):
     items = iter(inbox.next_item, None)
-    return [(lane.machine, "gap" if isinstance(item, Gap) else item.time_s) for lane, item in items]
+    return [(machine, "gap" if isinstance(item, Gap) else item.time_s) for machine, item in items]
 
 
 def test_machines_take_turns():
     inbox, busy, calm = (
         Inbox(),
-        Lane("busy", live=True, continuous=True),
-        Lane("calm", live=True, continuous=True),
+        MachineQueue("busy", live=True, continuous=True),
+        MachineQueue("calm", live=True, continuous=True),
     )
     for time_s in range(3):
         inbox.put(busy, block(time_s))
@@ -102,9 +89,12 @@ def test_machines_take_turns():
 def test_stale_data_is_dropped_counted_and_leaves_a_gap_but_a_burst_is_kept():
     now_s = 0
     inbox = Inbox(lambda: now_s)
-    stream, bursts = Lane("stream", live=True, continuous=True), Lane("bursts", live=True, continuous=False)
-    for lane in (stream, stream, bursts):
-        inbox.put(lane, block(0))
+    stream, bursts = (
+        MachineQueue("stream", live=True, continuous=True),
+        MachineQueue("bursts", live=True, continuous=False),
+    )
+    for queue in (stream, stream, bursts):
+        inbox.put(queue, block(0))
     now_s = 60
     inbox.put(stream, block(60))
     assert taken(inbox) == [("stream", "gap"), ("bursts", 0), ("stream", 60)]
@@ -112,23 +102,23 @@ def test_stale_data_is_dropped_counted_and_leaves_a_gap_but_a_burst_is_kept():
 
 
 def test_a_flood_is_bounded_and_the_newest_data_survives():
-    inbox, lane = Inbox(), Lane("flood", live=True, continuous=True)
+    inbox, queue = Inbox(), MachineQueue("flood", live=True, continuous=True)
     for time_s in range(100):
-        inbox.put(lane, block(time_s, 250_000))
-        assert lane.size_bytes <= inboxes.LANE_BYTES
+        inbox.put(queue, block(time_s, 250_000))
+        assert queue.size_bytes <= inboxes.QUEUE_BYTES
     items = taken(inbox)
     assert (items[0], items[-1]) == (("flood", "gap"), ("flood", 99))
-    assert lane.dropped_samples == 250_000 * (100 - len(items[1:]))
+    assert queue.dropped_samples == 250_000 * (100 - len(items[1:]))
 
 
-def test_a_file_reader_waits_and_loses_nothing_until_its_lane_closes():
-    inbox, lane = Inbox(), Lane("files", live=False, continuous=False)
+def test_a_file_reader_waits_and_loses_nothing_until_its_queue_closes():
+    inbox, queue = Inbox(), MachineQueue("files", live=False, continuous=False)
     reader = threading.Thread(
-        target=lambda: [inbox.put(lane, block(time_s, 100_000)) for time_s in range(50)]
+        target=lambda: [inbox.put(queue, block(time_s, 100_000)) for time_s in range(50)]
     )
     reader.start()
     assert [wait_for(inbox.next_item)[1].time_s for _ in range(10)] == list(range(10))
     assert reader.is_alive()
-    inbox.close(lane)
+    inbox.close(queue)
     reader.join()
     assert inbox.next_item() is None

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from edge_agent.config import load_config
+from edge_agent.config.loading import load_config
 from edge_agent.daemon.unit import render_unit
 from tests.support.cli import program, refusal, stethos
 

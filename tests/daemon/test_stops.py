@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from edge_agent.daemon import views
 from edge_agent.signal import Stream
 from tests.support.live import Live
 from tests.support.machine import IN_G, MONO, RATE_HZ, at_rest, learned, running, shaking, tone
@@ -55,10 +56,10 @@ def test_a_dangerous_velocity_overrules_the_plant_and_that_is_reported(tmp_path,
     (event,) = (each for each in live.events if each.alarm == "vibration")
     assert (event.severity, live.summary.state) == ("critical", "critical")
     assert "The plant says that the machine is stopped" in event.message
-    assert "running_from" in live.machine.problems[0]
+    assert "running_from" in views.problems(live.machine)[0]
     live.plant_says(running=1, rpm=1480)
     live.play(shaking(1, 16, seed=1))
-    assert live.machine.problems == []
+    assert views.problems(live.machine) == []
 
 
 @pytest.mark.parametrize(
@@ -70,7 +71,7 @@ def test_a_machine_that_is_heard_overrules_the_plant(tmp_path, steady, samples, 
     live = Live(tmp_path, steady)
     live.plant_says(running="stopped")
     live.play(samples)
-    assert (live.summary.state, len(live.machine.problems)) == (state, 1)
+    assert (live.summary.state, len(views.problems(live.machine))) == (state, 1)
 
 
 def test_a_trend_that_has_quadrupled_overrules_the_plant(tmp_path):
@@ -91,7 +92,7 @@ def test_the_plant_confirms_a_stop_that_a_loud_hall_hides(tmp_path):
     live.plant_says(running=0)
     live.play(hall(2))
     assert (live.said(), live.summary.state, live.summary.stop_confirmed) == ([], "stopped", True)
-    assert live.machine.problems == []
+    assert views.problems(live.machine) == []
 
 
 @pytest.mark.parametrize("first", ["a wrong scale", "a spike"])

@@ -1,4 +1,4 @@
-"""Evidence, history and state on disk: their quotas, their versions, and a disk that fails."""
+"""EvidenceStore, history and state on disk: their quotas, their versions, and a disk that fails."""
 
 import sqlite3
 
@@ -10,11 +10,10 @@ from hypothesis import strategies as st
 
 from edge_agent.errors import StethosError
 from edge_agent.model.features import FeatureSet
-from edge_agent.signal import Channel, Stream
-from edge_agent.store.evidence import Evidence
+from edge_agent.signal import NO_CONTEXT, Channel, Stream
+from edge_agent.store.evidence import EvidenceStore
 from edge_agent.store.history import History
-from edge_agent.store.state import JOURNAL_EVENTS_PER_ALARM, StateStore
-from tests.support.agent import RATE_HZ, an_event, burst_machine, hum, write_wav
+from tests.support.agent import RATE_HZ, burst_machine, hum, write_wav
 from tests.support.broker import wait_for
 
 
@@ -57,11 +56,11 @@ def test_a_waveform_that_may_hold_speech_is_kept_only_when_switched_on(plant, mo
 def test_evidence_stays_within_its_quota_and_labelled_episodes_go_last(tmp_path):
     stream, samples = Stream(RATE_HZ, (Channel(1),)), hum(5)[:, None]
     for run in range(2):
-        evidence = Evidence(tmp_path, quota_bytes=1e6)
-        evidence.precious.add("0-0")
+        evidence = EvidenceStore(tmp_path, quota_bytes=1e6)
+        evidence.labelled.add("0-0")
         evidence.survey()
         for number in range(30):
-            evidence.add_to_clip("pump", f"{run}-{number}", stream, [samples])
+            evidence.add_to_clip("pump", f"{run}-{number}", stream, NO_CONTEXT, [samples])
             assert size_of(tmp_path) <= 1e6
     kept = {path.stem for path in (tmp_path / "evidence/pump").iterdir()}
     assert {"0-0", "1-28", "1-29"} <= kept
@@ -97,16 +96,6 @@ def test_history_shows_each_reading_in_exactly_one_point(tmp_path_factory, times
     points = history.read("pump")
     for time_s in times_s:
         assert sum(point.time_s <= time_s < point.time_s + point.step_s for point in points) == 1
-
-
-def test_the_journal_is_bounded_but_keeps_labelled_alarms(tmp_path):
-    state = StateStore(tmp_path)
-    state.set_label("pump", "0", "rub")
-    for number in range(3 * JOURNAL_EVENTS_PER_ALARM):
-        state.add_event(an_event(str(number)), to_send=False)
-    state.commit()
-    journal = state.journal("pump")
-    assert (len(journal), journal[0].id, journal[-1].id) == (JOURNAL_EVENTS_PER_ALARM + 1, "0", "299")
 
 
 @pytest.mark.parametrize("name", ["state.db", "history.db"])

@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from edge_agent.config import MqttSettings
-from edge_agent.demo.plant import BLOCK_S, FIRST_ALARM_WITHIN_S, SimulatedPlant, demo_config, sensor_topic
+from edge_agent.config.settings import MqttSettings
+from edge_agent.demo.scenario import BLOCK_S, FIRST_ALARM_WITHIN_S, Scenario, demo_config, sensor_topic
 from edge_agent.demo.simulation import RATE_HZ, SimulatedPump
 from edge_agent.dsp.bearing import Defect
-from edge_agent.model.bundle import Model
+from edge_agent.model.bundle import Model, asset_for
 from edge_agent.pipeline import Pipeline
 from edge_agent.signal import Block, Channel, Stream
 from tests.support.cli import stethos
@@ -36,10 +36,10 @@ def test_the_shipped_model_names_both_faults_in_time_and_leaves_healthy_pumps_al
     machines = demo_config(MqttSettings(), tmp_path).machines
     model = Model.load(machines["pump-1"].model)
     pipelines = {
-        sensor_topic(name): Pipeline(name, model=model, facts=machine.facts, alarms=machine.alarms)
+        sensor_topic(name): Pipeline(name, model, asset_for(machine.facts, model), machine.alarms)
         for name, machine in machines.items()
     }
-    plant, stream, first = SimulatedPlant(), Stream(RATE_HZ, (Channel(1, None, "g"),)), {}
+    plant, stream, first = Scenario(), Stream(RATE_HZ, (Channel(1, None, "g"),)), {}
     while plant.time_s < 300:
         for topic, payload in plant.step():
             block = Block(stream, np.frombuffer(payload, "<f4")[:, None], plant.time_s - BLOCK_S)

@@ -3,8 +3,10 @@
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -12,7 +14,7 @@ import soundfile
 import typer
 
 from edge_agent.cli.main import COMMANDS, build_app
-from tests.support.agent import RunningAgent
+from tests.support.agent import RunningAgent, write_config
 from tests.support.broker import Broker, free_port
 from tests.support.cli import json_lines, stethos
 from tests.support.machine import RATE_HZ, running, strikes
@@ -73,9 +75,46 @@ def test_the_offline_examples_run(workshop, page, words):
 
 
 def test_the_example_model_scores_like_any_other(workshop):
-    subprocess.run([sys.executable, "-c", *blocks("docs/architecture.md", "python")], check=True)
+    subprocess.run([sys.executable, "-c", blocks("docs/architecture.md", "python")[-1]], check=True)
     results = json_lines("replay", "healthy", "later", "--model", "largest-residual")
     assert [line["label"] for line in results if line["type"] == "recording"] == ["normal", "unknown"]
+
+
+ENTRIES = {
+    "sources/kinds": "from . import pipe\nSourceSettings |= pipe.PipeSource",
+    "recordings/formats": 'FORMATS = {"raw": lambda head, name: name.endswith(".f32"), **FORMATS}',
+    "monitor/detectors": "from . import shocks\nDETECTORS += (shocks.ShockDetector,)",
+    "outputs": "from . import lines\nOUTPUTS += (lines.LinesOutput,)",
+}
+
+
+def test_a_source_a_format_a_detector_and_an_output_each_take_one_file_and_one_entry(workshop):
+    """The commands run in the workshop, and so import this copy of the package."""
+    package = shutil.copytree(ROOT / "edge_agent", workshop / "edge_agent")
+    for example in blocks("docs/architecture.md", "python")[:-1]:
+        Path(example.splitlines()[0].removeprefix("# ")).write_text(example)
+    for folder, entry in ENTRIES.items():
+        with (package / folder / "__init__.py").open("a") as registry:
+            print(entry, file=registry)
+    shocks = 1000 * running(5)
+    shocks.tofile("shocks.f32")
+    assert "Shocks exceed 50" in stethos("replay", "shocks.f32", "--rate", RATE_HZ).stdout
+
+    os.mkfifo("samples")
+    source = {"kind": "pipe", "path": "samples", "format": "float32"}
+    with RunningAgent(
+        write_config(workshop, {"pump": {"source": source, "rate": RATE_HZ, "every": 60}})
+    ) as agent:
+        Path("samples").write_bytes(shocks.tobytes())
+        agent.wait_for_log("pump says: Shocks exceed 50")
+
+
+def test_no_class_name_means_two_things():
+    sources = [
+        path.read_text() for package in ("edge_agent", "training") for path in (ROOT / package).rglob("*.py")
+    ]
+    names = Counter(re.findall(r"^class _?(\w+)", "\n".join(sources), re.MULTILINE))
+    assert [name for name, count in names.items() if count > 1] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -5,10 +5,10 @@ import soxr
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from edge_agent.asset import Facts
 from edge_agent.dsp.bands import band_levels
 from edge_agent.dsp.frontend import Spacing, design_front_end
 from edge_agent.errors import StethosError
-from edge_agent.facts import Facts
 from edge_agent.signal import STANDARD_GRAVITY_M_S2, Channel, Stream
 from tests.support.machine import RATE_HZ, Watch, collected, learned, running, strikes
 

@@ -4,11 +4,11 @@ import scipy.stats
 from hypothesis import given
 from hypothesis import strategies as st
 
+from edge_agent.asset import Bearing
 from edge_agent.dsp.bearing import Defect, defect_frequencies_hz, find_defect
 from edge_agent.dsp.envelope import envelope_spectrum
 from edge_agent.dsp.moments import Moments
 from edge_agent.dsp.velocity import velocity_rms_mm_s
-from edge_agent.facts import Bearing
 from edge_agent.signal import STANDARD_GRAVITY_M_S2, Channel, Stream
 from tests.support.machine import running, strikes
 

@@ -8,11 +8,11 @@ import pytest
 
 from edge_agent.dsp import bands
 from edge_agent.errors import StethosError
+from edge_agent.learning.fitting import learn_and_save
+from edge_agent.learning.rehearsal import rehearse
 from edge_agent.model.bundle import GRAPH, HEALTHY_FEATURES, MANIFEST, Model
 from edge_agent.model.features import FeatureSet
-from edge_agent.model.learning import learn_and_save
-from edge_agent.model.rehearsal import false_alarm_bound, rehearse
-from tests.support.machine import collected, running
+from tests.support.machine import collected, learned, running
 
 
 @pytest.fixture(scope="module")
@@ -127,7 +127,8 @@ def test_the_rehearsal_counts_alarms_and_only_running_time(folder):
 
 
 def test_no_alarm_in_t_hours_bounds_the_rate_at_3_over_t():
-    assert false_alarm_bound(0, hours=10).most_per_hour == pytest.approx(0.3, abs=0.001)
+    rehearsal = rehearse(learned(running(60)), collected(running(36, seed=1)))
+    assert (rehearsal.false_alarms, rehearsal.most_per_hour) == (0, pytest.approx(300, abs=1))
 
 
 def test_a_cut_features_file_is_refused(folder):

@@ -6,9 +6,9 @@ import weakref
 import numpy as np
 import pytest
 
-from edge_agent.facts import Facts
+from edge_agent.asset import Facts
 from edge_agent.monitor.settings import Sensitivity
-from edge_agent.signal import Channel, Stream
+from edge_agent.signal import Channel, Context, Stream
 from tests.support.machine import BEARING, OUTER_RACE_HZ, RATE_HZ, Watch, at_rest, learned, running, strikes
 
 RAISED = ["fault raised warning"]
@@ -42,7 +42,7 @@ def test_a_stop_is_its_own_state_with_a_start(model):
     watch = Watch(model)
     assert watch.pipeline.state == "waiting"
     watch.play(running(10), at_rest(100))
-    assert (watch.pipeline.state, watch.pipeline.state_since_s) == ("stopped", 10)
+    assert watch.pipeline.monitor.state() == ("stopped", 10)
 
 
 @pytest.mark.parametrize(("gain_db", "side"), [(3, "above"), (-3, "below")])
@@ -145,7 +145,7 @@ def test_sensitivity_moves_the_limit(model, sensitivity, ignored_db, raised_db):
 def test_a_restart_keeps_the_alarm_and_does_not_repeat_it(model):
     first = Watch(model)
     first.play(running(40, gain_db=4))
-    second = Watch(model, saved=first.pipeline.save())
+    second = Watch(model, saved=first.pipeline.monitor.save())
     assert second.pipeline.state == "warning"
     assert second.play(running(200, gain_db=4), running(120)) == ["fault cleared warning"]
     assert second.all.events[0].episode == first.all.events[0].id
@@ -154,7 +154,7 @@ def test_a_restart_keeps_the_alarm_and_does_not_repeat_it(model):
 def test_an_alarm_can_end_after_its_model_is_taken_away(model):
     first = Watch(model)
     first.play(running(40, gain_db=4))
-    assert Watch(saved=first.pipeline.save()).play(running(90)) == ["fault cleared warning"]
+    assert Watch(saved=first.pipeline.monitor.save()).play(running(90)) == ["fault cleared warning"]
 
 
 def damaged(seconds, strength=0.1):
@@ -173,7 +173,7 @@ def test_a_defect_line_is_raised_without_a_model_and_outlasts_a_stop():
 def test_lines_follow_the_speed_that_the_plant_reports():
     watch = Watch(facts=Facts(rpm=900, bearing=BEARING.bearing))
     assert watch.play(damaged(60, 0.2)) == []
-    watch.pipeline.set_plant_state(True, 1500)
+    watch.context = Context(1500, running=True, measured=True)
     assert watch.play(damaged(30, 0.2)) == RAISED
 
 

@@ -164,8 +164,8 @@ def test_a_state_is_dated_from_when_it_turned_also_across_a_restart():
     watch = Watch(stream=IN_G)
     watch.play(shaking(600, 5), shaking(30, 8, seed=1))
     turned_s = watch.all.events[1].time.timestamp()
-    for pipeline in (watch.pipeline, Watch(stream=IN_G, saved=watch.pipeline.save()).pipeline):
-        assert (pipeline.state, pipeline.state_since_s) == ("critical", turned_s)
+    for pipeline in (watch.pipeline, Watch(stream=IN_G, saved=watch.pipeline.monitor.save()).pipeline):
+        assert pipeline.monitor.state() == ("critical", turned_s)
     assert turned_s > 600
 
 

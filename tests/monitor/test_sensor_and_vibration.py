@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from edge_agent.facts import Facts
+from edge_agent.asset import Facts
 from edge_agent.monitor.settings import MachineClass, VelocityLimits
 from edge_agent.signal import Channel, Stream
 from tests.support.machine import RATE_HZ, Watch, learned, running, strikes
@@ -68,7 +68,7 @@ def test_breaks_in_a_long_window_are_one_alarm_too():
 def test_trouble_on_a_stream_takes_more_than_one_good_second_to_clear(model):
     watch = Watch(model)
     watch.play(running(3))
-    assert len(watch.pipeline.report_trouble(10.0, "No data")) == 1
+    assert len(watch.pipeline.monitor.report_trouble(10.0, "No data")) == 1
     watch.time_s = 1000.0
     assert watch.play(running(2)) == []
     assert watch.play(running(4)) == CLEARED
@@ -99,7 +99,7 @@ def test_the_users_limits_or_else_the_default_ones_apply(limits, mm_s):
 def test_a_vibration_alarm_can_end_after_its_unit_is_taken_away():
     first = Watch(stream=IN_G)
     first.play(shaking(20, 6))
-    assert Watch(saved=first.pipeline.save()).play(shaking(40, 8)) == ["vibration cleared warning"]
+    assert Watch(saved=first.pipeline.monitor.save()).play(shaking(40, 8)) == ["vibration cleared warning"]
 
 
 @pytest.mark.parametrize(("unit", "state"), [(None, "unjudged"), ("g", "normal")])

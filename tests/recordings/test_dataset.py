@@ -2,10 +2,12 @@ import numpy as np
 import pytest
 import soundfile
 
+from edge_agent.asset import Asset
 from edge_agent.errors import StethosError
-from edge_agent.facts import NOT_TOLD
-from edge_agent.sources.dataset import find_dataset, read_labelled_table
+from edge_agent.recordings.dataset import find_dataset
+from edge_agent.recordings.labelled_table import read_labelled_table
 from tests.support.recordings import RATE_HZ, START, read, table, vibration
+from training.examples import from_table
 
 
 def dataset(folder, *names):
@@ -103,7 +105,7 @@ def labelled(*labels):
     "layout", [("State,x,y,z\n", "LABEL,{x},{y},{z}"), ("x,y,z,State\n", "{x},{y},{z},LABEL")]
 )
 def test_labels_of_a_table(features, layout, labels, expected):
-    found = read_labelled_table(features(*layout, labelled(*labels)), "state", NOT_TOLD)
+    found = read_labelled_table(features(*layout, labelled(*labels)), "state", Asset())
     assert found.labels == expected * 25
     np.testing.assert_array_equal(found.values, vibration(0.1))
 
@@ -112,7 +114,7 @@ def test_times_counters_and_text_are_never_features(features):
     path = features(
         "id,when,site,x,cycle_time,label\n", "{byte}7,{at:%F %T.%f},A,{x},{y},LABEL", labelled("0", "1")
     )
-    found = read_labelled_table(path, "label", NOT_TOLD)
+    found = read_labelled_table(path, "label", Asset())
     assert [channel.name for channel in found.stream.channels] == ["x", "cycle_time"]
     np.testing.assert_allclose(found.times_s - START.timestamp(), np.arange(100) / RATE_HZ, atol=1e-5)
 
@@ -120,24 +122,25 @@ def test_times_counters_and_text_are_never_features(features):
 @pytest.mark.parametrize(("head", "column"), [("x,label,y,z\n", "Label"), ("", "2")])
 def test_the_remembered_facts_replay_the_same_table(features, head, column):
     path = features(head, "{x},LABEL,{y},{z}", labelled("0", "1"))
-    found = read_labelled_table(path, column, NOT_TOLD)
+    found = read_labelled_table(path, column, Asset())
     replayed = read(path, remembered={"channel": found.facts.channel}, rows=True)
     assert replayed.recording.stream == found.stream
     np.testing.assert_array_equal(replayed.samples, found.values)
 
 
 def test_rows_that_lack_a_cell_are_dropped_and_counted_and_copies_are_grouped(features):
-    extra = ["0.5,,1\n", "0.5,?,1\n", "0.5,0.5,\n", "9,9,1\n", "9,9,1\n"]
+    extra = ["0.5,,1\n", "0.5,?,1\n", "0.5,0.5,\n", *["9,9,1\n"] * 4]
     found = read_labelled_table(
-        features("x,y,label\n", "{x},{y},0", lambda lines: lines + extra), "label", NOT_TOLD
+        features("x,y,label\n", "{x},{y},0", lambda lines: lines + extra), "label", Asset()
     )
-    assert (found.dropped_rows, len(found.labels)) == (3, 102)
-    assert found.groups[-1] == found.groups[-2] != found.groups[0]
+    assert (found.dropped_rows, len(found.labels)) == (3, 104)
+    groups = from_table(found, "rows").groups
+    assert groups[-1] == groups[-2] != groups[0]
 
 
 def test_a_wrong_label_column_is_refused_with_the_choices(features):
     with pytest.raises(StethosError, match="x, y, label"):
-        read_labelled_table(features("x,y,label\n", "{x},{y},0"), "class", NOT_TOLD)
+        read_labelled_table(features("x,y,label\n", "{x},{y},0"), "class", Asset())
 
 
 def test_folders_within_the_healthy_folder_are_not_faults(tmp_path):

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import f1_score, roc_auc_score
 
-from edge_agent.offline.metrics import auc, f1_by_label
+from edge_agent.pipeline.metrics import auc, f1_by_label
 from tests.support.cli import json_lines, stethos
 from tests.support.recordings import RATE_HZ, vibration
 

@@ -10,10 +10,10 @@ import pytest
 import scipy.io
 import soundfile
 
+from edge_agent.asset import Asset, Facts
 from edge_agent.errors import StethosError
-from edge_agent.facts import Facts
-from edge_agent.sources.recordings import Timeline, find_recordings, open_recording
-from edge_agent.sources.recordings.dating import time_in_name
+from edge_agent.recordings import Timeline, find_recordings, open_recording
+from edge_agent.recordings.times import time_in_name
 from tests.support.cli import refusal
 from tests.support.recordings import FORMS, RATE_HZ, START, read, table, vibration
 
@@ -32,7 +32,7 @@ def test_a_file_cut_short_is_read_as_far_as_it_goes(tmp_path, name, seconds):
     found = read(path)
     assert 0.8 * seconds * RATE_HZ < len(found.samples) < seconds * RATE_HZ
     np.testing.assert_array_equal(found.samples, vibration(seconds)[: len(found.samples)])
-    assert "length" in found.recording.layout
+    assert "length" in found.recording.contents.layout
 
 
 def test_flac_whose_length_was_never_written(tmp_path):
@@ -76,7 +76,7 @@ def test_matlab_as_cwru_ships_it(tmp_path):
     variables = {"X098_DE_time": np.tile(z, (2, 1)), "X099_DE_time": x, "X099_FE_time": y, "X099RPM": 1750}
     scipy.io.savemat(tmp_path / "99.mat", variables, do_compression=True)
     found = read(tmp_path / "99.mat", rate=12_000)
-    assert (found.names, found.recording.rpm) == (["DE_time", "FE_time"], 1750)
+    assert (found.names, found.recording.context.rpm) == (["DE_time", "FE_time"], 1750)
     np.testing.assert_array_equal(found.samples, vibration()[:, :2])
     assert read(tmp_path / "99.mat", rate=12_000, channel=("X099_FE_time",)).samples.shape == (2000, 1)
 
@@ -211,7 +211,7 @@ def test_other_numbers_in_a_name_are_no_time(name):
 
 
 def starts(paths, **facts):
-    played = map(Timeline(Facts(**facts)).add, map(str, paths))
+    played = map(Timeline(Asset.of(Facts(**facts))).add, map(str, paths))
     return [next(iter(list(items))).time_s for _, items in played]
 
 
@@ -235,7 +235,7 @@ def test_memory_does_not_grow_with_a_files_length(tmp_path, name):
         FORMS["seconds.csv" if name.endswith("csv") else "16-bit.WAV"](tmp_path / name, samples)
         tracemalloc.start()
         try:
-            collections.deque(open_recording(str(tmp_path / name), Facts()).read(0.0), maxlen=0)
+            collections.deque(open_recording(str(tmp_path / name), Asset()).read(0.0), maxlen=0)
             return tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()

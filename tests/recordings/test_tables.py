@@ -65,7 +65,6 @@ def test_a_ramp_is_a_signal_when_alone_or_asked_for(saved):
             ["950,1", '"1,024",2', "987,3", '"1,100",4', "990,5"],
             [[950, 1], [1024, 2], [987, 3], [1100, 4], [990, 5]],
         ),
-        (["(0.5);1.5-", "0.25;\uff12"], [[-0.5, -1.5], [0.25, 2]]),
         (['"1,204.5",3', "998.25,1", '"1,100.0",2'], [[1204.5, 3], [998.25, 1], [1100, 2]]),
         (["1 204,5;3", "−998,25;1", "1 100,0;2"], [[1204.5, 3], [-998.25, 1], [1100, 2]]),
     ],
@@ -120,7 +119,7 @@ def test_one_long_column_with_a_note_and_empty_rows(saved):
     lines = [*map(str, values[:40_000]), "", "paused by operator", *map(str, values[40_000:])]
     found = read(saved(*["A long title"] * 500, *lines), rate=100)
     np.testing.assert_allclose(found.samples[:, 0], values, rtol=1e-6)
-    assert found.recording.layout["skipped"].startswith("1 ")
+    assert found.recording.contents.layout["skipped"].startswith("1 ")
 
 
 @pytest.mark.parametrize("header", [[], ["t,acc"]])
@@ -219,6 +218,15 @@ def test_a_spectrum_is_not_read_as_a_waveform(saved, header):
 def test_decorated_whole_numbers_do_not_vanish_as_text(saved, form):
     with pytest.raises(StethosError, match="unreadable numbers"):
         read(saved(*(form.format(round(value * 1000)) for value in NOISE)), rate=100)
+
+
+@pytest.mark.parametrize("form", ["({})", "{}-"])
+def test_an_accountants_negative_is_refused_or_missing_and_never_dropped(saved, form):
+    cells = [form.format(-value) if value < 0 else str(value) for value in NOISE]
+    with pytest.raises(StethosError, match="unreadable numbers"):
+        read(saved(*cells), rate=100)
+    samples = read(saved(*map(str, NOISE), form.format(0.5), *map(str, NOISE)), rate=100).samples
+    assert np.flatnonzero(np.isnan(samples)).tolist() == [300]
 
 
 def test_labels_intervals_and_dotnet_ticks_are_not_signals(saved):

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from edge_agent.asset import Facts
+from edge_agent.config.yaml_file import load_yaml
 from edge_agent.errors import StethosError
-from edge_agent.facts import Facts
-from edge_agent.sources.yaml_file import load_yaml
 
 
 class Folder(msgspec.Struct, tag="folder", tag_field="kind"):

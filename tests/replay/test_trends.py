@@ -5,10 +5,10 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pytest
 
+from edge_agent.asset import NOT_TOLD
 from edge_agent.dsp.frontend import design_front_end
-from edge_agent.facts import NOT_TOLD
-from edge_agent.model.learning import learn_and_save
-from edge_agent.offline.extraction import extract_features
+from edge_agent.learning.extraction import extract_features
+from edge_agent.learning.fitting import learn_and_save
 from edge_agent.signal import Channel
 from tests.support.cli import json_lines, stethos
 

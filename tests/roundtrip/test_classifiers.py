@@ -7,7 +7,7 @@ from sklearn.model_selection import GroupKFold, StratifiedKFold
 from sklearn.svm import SVC
 
 from edge_agent.errors import StethosError
-from edge_agent.model.graph import Graph
+from edge_agent.learning.graph import Graph
 from training.classifiers import Choices, decide, select_classifier
 from training.classifiers.balancing import prepare
 from training.classifiers.calibration import choose_threshold
@@ -53,11 +53,12 @@ def test_the_graph_agrees_with_python(kinds, counts):
     assert probabilities == pytest.approx(classifier.probabilities(rows), abs=1e-4)
 
 
-def test_an_exported_tree_parts_neighbouring_floats():
-    low = np.nextafter(np.float32(1), 2)
+@pytest.mark.parametrize("first", range(4))
+def test_an_exported_tree_parts_neighbouring_floats_as_python_does(first):
     y = np.repeat([0, 1], 20)
-    X = np.array([low, np.nextafter(low, 2)])[y, None]
-    assert np.array_equal(run_graph(BoostedTrees(X, y, np.ones(40), seed=0), X)[:, 1] > 0, y)
+    X = (1 + (first + y[:, None]) * np.finfo(np.float32).eps).astype(np.float32)
+    trees = BoostedTrees(X, y, np.ones(40), seed=0)
+    assert run_graph(trees, X) == pytest.approx(trees.scores(X), abs=1e-4)
 
 
 def test_the_svm_is_scikit_learns_rbf_machine():

@@ -8,12 +8,14 @@ import numpy as np
 import pytest
 import soundfile
 
-from edge_agent.facts import NOT_TOLD
+from edge_agent.asset import Asset
 from edge_agent.signal import Block, Gap, Trouble
-from edge_agent.sources.live import folder, turns
-from edge_agent.sources.live.file_dates import FileDates, Saved
-from edge_agent.sources.live.items import FileRead, Finished
-from edge_agent.sources.live.settings import FilesSource, FolderSource
+from edge_agent.sources.folders import reader_limit
+from edge_agent.sources.folders.file_dates import FileDates, Saved
+from edge_agent.sources.items import FileRead, Finished
+from edge_agent.sources.kinds import folder
+from edge_agent.sources.kinds.files import FilesSource
+from edge_agent.sources.kinds.folder import FolderSource
 from tests.support.broker import wait_for
 
 
@@ -247,9 +249,9 @@ def test_playback_with_no_good_file_is_tried_again(bench, tmp_path):
 
 @pytest.mark.parametrize("kind", ["folder", "files"])
 def test_a_backlog_on_many_machines_is_read_by_a_few_at_a_time(bench, watch, tmp_path, monkeypatch, kind):
-    monkeypatch.setattr(turns, "LONGEST_STANDSTILL_S", 600)
+    monkeypatch.setattr(reader_limit, "LONGEST_STANDSTILL_S", 600)
     (tmp_path / "1.wav").write_bytes(sound())
-    path, machines = str(tmp_path), 5 * turns.READERS
+    path, machines = str(tmp_path), 5 * reader_limit.READERS
     source = FolderSource(path=path) if kind == "folder" else FilesSource(path=path, speed="max")
     reading, counts = [], []
 
@@ -261,9 +263,9 @@ def test_a_backlog_on_many_machines_is_read_by_a_few_at_a_time(bench, watch, tmp
             reading.pop()
 
     for machine in range(machines):
-        bench.hub.attach(str(machine), source, NOT_TOLD, score_slowly)
+        bench.hub.attach(str(machine), source, Asset(), score_slowly)
     wait_for(lambda: len(counts) == machines)
-    assert max(counts) <= turns.READERS
+    assert max(counts) <= reader_limit.READERS
 
 
 def test_readers_that_hang_do_not_stop_the_others(bench, watch, tmp_path):
@@ -274,10 +276,10 @@ def test_readers_that_hang_do_not_stop_the_others(bench, watch, tmp_path):
         hung.append(item)
         released.wait()
 
-    for machine in range(turns.READERS):
-        bench.hub.attach(str(machine), FolderSource(path=str(tmp_path)), NOT_TOLD, hang)
+    for machine in range(reader_limit.READERS):
+        bench.hub.attach(str(machine), FolderSource(path=str(tmp_path)), Asset(), hang)
     try:
-        wait_for(lambda: len(hung) == turns.READERS)
+        wait_for(lambda: len(hung) == reader_limit.READERS)
         assert read(watch(), "1.wav") == ["1.wav"]
     finally:
         released.set()

@@ -3,9 +3,9 @@ import re
 import typing
 from pathlib import Path
 
-from edge_agent.config import load_config
+from edge_agent.config.loading import load_config
 from edge_agent.signal import Block
-from edge_agent.sources.live.settings import SourceSettings
+from edge_agent.sources.kinds import SourceSettings
 
 MANUAL = (Path(__file__).resolve().parents[2] / "docs" / "sources.md").read_text()
 KINDS = typing.get_args(SourceSettings)

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edge_agent.signal import Block, Gap, Trouble
-from edge_agent.sources.live.messages import MAX_MESSAGE_BYTES
+from edge_agent.sources.kinds.mqtt import MAX_MESSAGE_BYTES
 from tests.support.sources import Bench
 
 MQTT = {"kind": "mqtt", "topic": "t"}
@@ -140,8 +140,8 @@ def test_times_in_whole_seconds_do_not_break_up_short_blocks(bench):
 def test_a_stated_rate_that_differs_from_the_configured_one_is_trouble_at_once(bench):
     received = bench.attach(MQTT, rate=48_000)
     send(bench, {"samples": [1], "rate": 44_100})
-    assert received == [Trouble(received[0].cause)]
-    assert "44100 Hz, not the configured 48000" in received[0].cause
+    assert [type(item) for item in received] == [Trouble]
+    assert "44100 Hz, not the configured 48000" in received[0].message
 
 
 def test_a_rate_measured_anew_for_each_block_is_one_stream(bench):
@@ -181,7 +181,7 @@ def test_one_bad_message_is_a_gap_and_a_second_is_trouble(bench, message, words)
     received = bench.attach(MQTT, rate=100)
     send(bench, [1], message, message, [2])
     assert [type(item) for item in received] == [Block, Gap, Trouble, Block]
-    assert words in received[2].cause
+    assert words in received[2].message
 
 
 JSON = st.recursive(

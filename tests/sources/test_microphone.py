@@ -4,7 +4,7 @@ import pytest
 import soundfile
 
 from edge_agent.signal import Block, Trouble
-from edge_agent.sources.live import capture
+from edge_agent.sources.streams import capture
 from tests.support.broker import wait_for
 from tests.support.pulse import RATE_HZ, SoundServer
 
@@ -71,8 +71,8 @@ def test_a_device_that_is_missing_at_start_is_found_later(bench, server):
     ],
 )
 def test_a_name_picks_exactly_one_device_or_none(wanted, chosen, monkeypatch):
-    def fail(sentence):
-        raise LookupError(sentence)
+    def fail(cause, _repair):
+        raise LookupError(cause)
 
     monkeypatch.setattr(capture, "fail", fail)
     names = ["USB Audio: - (hw:2,0)", "mic2", "mic-3", "333D01: PCM (hw:3,0)", "333D01: PCM (hw:4,0)"]

@@ -9,10 +9,11 @@ import numpy as np
 import psutil
 import pytest
 
-from edge_agent.facts import Facts
+from edge_agent.asset import Asset, Facts
 from edge_agent.signal import Block, Channel, Gap, Trouble
-from edge_agent.sources.live.datagrams import DatagramOrder
-from edge_agent.sources.live.settings import SourceSettings, UdpSource, silence_limit_s
+from edge_agent.sources.kinds import SourceSettings
+from edge_agent.sources.kinds.udp import UdpSource
+from edge_agent.sources.streams.datagrams import DatagramOrder
 from tests.support.broker import free_port, wait_for
 from tests.support.sources import is_alive
 
@@ -207,7 +208,7 @@ def test_settings_that_cannot_work_are_refused(source, words):
 
 def test_silence_is_an_alarm_within_ten_seconds_or_after_three_missed_intervals():
     def limit_s(facts, **source):
-        return silence_limit_s(msgspec.convert(source, SourceSettings), facts)
+        return msgspec.convert(source, SourceSettings).silence_limit_s(Asset.of(facts))
 
     assert limit_s(Facts(), kind="mqtt", topic="t") < 10
     assert limit_s(Facts(every=600), kind="microphone", device="m") < 10

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edge_agent.signal import Gap
-from edge_agent.sources.live.timing import Continuity, RateMeter
+from edge_agent.sources.streams.timing import Continuity, RateMeter
 
 RATE_HZ = 1000
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from edge_agent.errors import StethosError
 from edge_agent.signal import Gap
-from edge_agent.sources.live.wire import MAX_LINE_BYTES, BinaryDecoder, SampleFormat, TextDecoder
+from edge_agent.sources.streams.decoders import MAX_LINE_BYTES, BinaryDecoder, SampleFormat, TextDecoder
 
 CUTS = st.lists(st.integers(0, 120), max_size=12)
 

@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from edge_agent.facts import NOT_TOLD
-from edge_agent.model.collector import FeatureCollector
-from edge_agent.model.learning import learn_and_save
+from edge_agent.asset import NOT_TOLD
+from edge_agent.learning.collector import FeatureCollector
+from edge_agent.learning.fitting import learn_and_save
 from edge_agent.monitor.events import AlarmKind, Event, Severity, Transition, moment
 from edge_agent.signal import Block, Channel, Stream
 from tests.support.broker import wait_for

@@ -2,7 +2,7 @@
 
 import os
 
-from edge_agent.sources.live import iio
+from edge_agent.sources.kinds import iio
 
 ATTRIBUTES = {
     "name": "adxl355",

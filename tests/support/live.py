@@ -2,15 +2,16 @@
 
 import msgspec
 
-from edge_agent.config import MachineSettings
+from edge_agent.config.settings import MachineSettings, StorageSettings
 from edge_agent.daemon import views
-from edge_agent.daemon.baseline import ModelChoice
-from edge_agent.daemon.machine import Machine
+from edge_agent.daemon.machine import Machine, MachineServices
+from edge_agent.daemon.model_choice import ModelChoice
 from edge_agent.signal import Block, Gap
-from edge_agent.store.evidence import Evidence
-from edge_agent.store.history import History
+from edge_agent.sources.hub import SourceHub
+from edge_agent.sources.inbox import Inbox
 from edge_agent.store.records import MachineRecord
 from edge_agent.store.state import StateStore
+from edge_agent.store.storage import Storage
 from tests.support.machine import MONO
 
 START_S = 1_800_000_000.0
@@ -20,8 +21,14 @@ PLANT = {"rpm_from": {"topic": "rpm"}, "running_from": {"topic": "running"}}
 class AtOnce:
     """Stands for the disk's thread."""
 
-    def add(self, _kind, chore, _size_bytes=0):
-        chore()
+    def add(self, _kind, task, _size_bytes=0):
+        task()
+
+
+class Never:
+    """Stands for the thread that would fit a baseline."""
+
+    idle = False
 
 
 class Live:
@@ -56,7 +63,7 @@ class Live:
         self.wait(self._settings["every"] - len(samples) / self.stream.rate_hz)
 
     def take(self, item):
-        self._note(self.machine.take(item, self.now_s))
+        self._note(self.machine.take(self.machine.connection.stamped(item), self.now_s).events)
 
     def wait(self, seconds, link_trouble=None):
         while (step_s := min(seconds, max(self._settings.get("every", 0) / 20, 1))) > 0:
@@ -70,16 +77,14 @@ class Live:
 
     def reload(self, **settings):
         self._settings |= settings
-        self.machine.settings = msgspec.convert(self._settings, MachineSettings)
-        self.machine.refresh()
+        self.machine.configure(msgspec.convert(self._settings, MachineSettings), self.model)
 
     def learn(self, seconds, *, force=False):
         self.machine.learn(seconds, force=force)
-        self.machine.refresh()
 
     def restart(self):
         self.machine.close()
-        self._state.set_record("pump", self.machine.record())
+        self._state.records["pump"] = self.machine.record()
         self.crash()
 
     def crash(self):
@@ -89,19 +94,16 @@ class Live:
 
     def _start(self):
         self._state = StateStore(self.folder)
-        record = self._state.records().get("pump", MachineRecord())
-        self.machine = Machine(
-            "pump",
-            msgspec.convert(self._settings, MachineSettings),
-            ModelChoice(self.folder / "models", record.baselines, self.model),
-            record.pipeline,
-            history=History(self.folder, 1e6),
-            evidence=Evidence(self.folder, 1e8),
-            chores=AtOnce(),
-        )
-        self.machine.tape.budget_bytes = 1e6
-        self.machine.plant.listen(self.machine.settings, self._subscribe)
-        self.machine.refresh()
+        record = self._state.records.get("pump", MachineRecord())
+        settings = msgspec.convert(self._settings, MachineSettings)
+        choice = ModelChoice(self.folder / "models", record.baselines)
+        choice.configure(self.model)
+        self.storage = Storage(self.folder)
+        self.storage.disk.finish(10)
+        self.storage.disk = AtOnce()
+        self.storage.configure(StorageSettings(), machines=32)
+        services = MachineServices(SourceHub(self._subscribe), Inbox(), Never(), self.storage)
+        self.machine = Machine("pump", settings, choice, record.pipeline, services)
 
     def _subscribe(self, topic, receive):
         self._receivers[topic] = receive
@@ -112,4 +114,4 @@ class Live:
     def _note(self, events):
         self.events += events
         if events or self.machine.needs_recording:
-            self._state.set_record("pump", self.machine.record())
+            self._state.records["pump"] = self.machine.record()

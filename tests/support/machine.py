@@ -2,14 +2,15 @@
 
 import numpy as np
 
+from edge_agent.asset import NOT_TOLD, Bearing, Facts
 from edge_agent.dsp.bearing import defect_frequencies_hz
-from edge_agent.facts import NOT_TOLD, Bearing, Facts
-from edge_agent.model.baseline import fit_baseline
-from edge_agent.model.collector import FeatureCollector
-from edge_agent.model.learning import baseline_model
+from edge_agent.learning.baseline import fit_baseline
+from edge_agent.learning.collector import FeatureCollector
+from edge_agent.learning.fitting import baseline_model
+from edge_agent.model.bundle import asset_for
 from edge_agent.monitor.settings import AlarmSettings
 from edge_agent.pipeline import Pipeline, Progress
-from edge_agent.signal import Block, Channel, Gap, Stream
+from edge_agent.signal import NO_CONTEXT, Block, Channel, Gap, Stream
 
 RATE_HZ = 4000
 MONO = Stream(RATE_HZ, (Channel(1),))
@@ -69,14 +70,15 @@ class Watch:
     """A pipeline with a clock. `all` gathers everything so far."""
 
     def __init__(self, model=None, *, stream=MONO, facts=NOT_TOLD, saved=None, **alarms):
-        self.pipeline = Pipeline("rig", model=model, facts=facts, alarms=AlarmSettings(**alarms), saved=saved)
+        self.pipeline = Pipeline("rig", model, asset_for(facts, model), AlarmSettings(**alarms), saved=saved)
+        self.context = NO_CONTEXT
         self.stream, self.time_s, self.all = stream, 0.0, Progress([], [], [])
 
     def play(self, *parts, gap=False):
         """The events of these samples, as `alarm state severity`."""
         before = len(self.all.events)
         for part in parts:
-            self._feed(Block(self.stream, part, self.time_s))
+            self._feed(Block(self.stream, part, self.time_s, context=self.context))
             self.time_s += len(part) / (self.stream.rate_hz or 1)
         if gap:
             self._feed(Gap())

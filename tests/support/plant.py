@@ -3,7 +3,7 @@
 import itertools
 from contextlib import ExitStack
 
-from edge_agent.config import load_config
+from edge_agent.config.loading import load_config
 from edge_agent.daemon.agent import Agent
 from tests.support.agent import hum, write_config
 from tests.support.broker import wait_for
@@ -44,7 +44,7 @@ class Plant:
 
     def wait_for_subscriptions(self):
         """The broker handles a client's packets in order, so a later publish shows that it has them."""
-        link, mark = self.agent.courier.link, f"mark/{next(self._seeds)}"
+        link, mark = self.agent.link, f"mark/{next(self._seeds)}"
         link.retain(mark, b"x")
         self.heard.wait_for(mark)
 

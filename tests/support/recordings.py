@@ -7,9 +7,9 @@ import numpy as np
 import scipy.io
 import soundfile
 
-from edge_agent.facts import Facts
+from edge_agent.asset import Asset, Facts
+from edge_agent.recordings import open_recording
 from edge_agent.signal import Block
-from edge_agent.sources.recordings import open_recording
 
 RATE_HZ = 1000
 START = datetime(2024, 3, 21, 23, 59, 59, tzinfo=UTC)  # the recording crosses midnight
@@ -42,7 +42,7 @@ class Read(NamedTuple):
 
 
 def read(path, *, remembered=None, rows=False, **facts):
-    recording = open_recording(str(path), Facts(**facts), remembered=Facts(**remembered or {}), rows=rows)
+    recording = open_recording(str(path), Asset.of(Facts(**facts), Facts(**remembered or {}), rows=rows))
     *items, _ = recording.read(0.0)
     blocks = [item for item in items if isinstance(item, Block)]
     gaps = [item.lost_samples for item in items if not isinstance(item, Block)]

@@ -4,11 +4,11 @@ import msgspec
 import numpy as np
 import psutil
 
-from edge_agent.facts import Facts
+from edge_agent.asset import Asset, Facts
 from edge_agent.signal import Block, Trouble
-from edge_agent.sources.live.hub import SourceHub
-from edge_agent.sources.live.items import FileRead
-from edge_agent.sources.live.settings import SourceSettings
+from edge_agent.sources.hub import SourceHub
+from edge_agent.sources.items import FileRead
+from edge_agent.sources.kinds import SourceSettings
 from tests.support.broker import wait_for
 
 
@@ -37,7 +37,7 @@ class Received(list):
         return self.samples
 
     def wait_for_trouble(self, words=""):
-        return wait_for(lambda: [each.cause for each in self.of(Trouble) if words in each.cause])[0]
+        return wait_for(lambda: [each.message for each in self.of(Trouble) if words in each.message])[0]
 
 
 class Bench:
@@ -57,9 +57,8 @@ class Bench:
             received.append(item)
 
         settings = msgspec.convert(source, SourceSettings)
-        self.hub.attach(
-            machine, settings, Facts(**facts), deliver, remembered=Facts(**remembered or {}), rows=rows
-        )
+        asset = Asset.of(Facts(**facts), Facts(**remembered or {}), rows=rows)
+        self.hub.attach(machine, settings, asset, deliver)
         return received
 
     def _subscribe(self, topic, callback):

@@ -3,8 +3,8 @@
 import numpy as np
 import soundfile
 
-from edge_agent.facts import NOT_TOLD
-from edge_agent.model.collector import FeatureCollector
+from edge_agent.asset import NOT_TOLD
+from edge_agent.learning.collector import FeatureCollector
 from edge_agent.signal import Block, Gap
 from tests.support.machine import MONO, RATE_HZ, collected, running, strikes
 from training.classifiers import Choices

@@ -8,7 +8,7 @@ from contextlib import closing
 from typing import NamedTuple
 from urllib.parse import quote, urlsplit
 
-from edge_agent.config import load_config
+from edge_agent.config.loading import load_config
 from edge_agent.web.client import Client
 from tests.support.agent import hum, write_config, write_wav
 from tests.support.broker import wait_for

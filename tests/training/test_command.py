@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 import soundfile
 
+from edge_agent.config.yaml_file import load_yaml
 from edge_agent.errors import StethosError
 from edge_agent.model.bundle import Model
-from edge_agent.sources.yaml_file import load_yaml
 from tests.support.cli import json_lines, stethos
 from tests.support.machine import RATE_HZ, running
 from tests.support.training import HEALTHY, KNOCKING, knocking, write_dataset
@@ -77,7 +77,7 @@ def test_the_report_is_whole_and_self_contained(model):
     [(0.7, "warning", "lost to “SMOTE”"), (0.801, "", "tied"), (0.9, "good", "beat “SMOTE”")],
 )
 def test_the_report_says_plainly_who_won(f1, tone, words):
-    verdict = Comparison(("F1",), {"Ours": (f1,), "None": (0.5,), "SMOTE": (0.8,)}).verdict("Ours")
+    verdict = Comparison(("F1",), {"Ours": (f1,), "None": (0.5,), "SMOTE": (0.8,)}).remark("Ours")
     assert verdict.tone == tone
     assert words in verdict.text
 

@@ -4,10 +4,10 @@ import shutil
 
 import pytest
 
+from edge_agent.asset import NOT_TOLD
 from edge_agent.dsp.frontend import Spacing
 from edge_agent.errors import StethosError
-from edge_agent.facts import NOT_TOLD
-from edge_agent.sources.dataset import find_dataset
+from edge_agent.recordings.dataset import find_dataset
 from tests.support.machine import running
 from tests.support.training import HEALTHY, KNOCKING, QUICK, features_of, knocking, write_dataset
 from training.examples import from_recordings

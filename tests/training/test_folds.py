@@ -11,7 +11,7 @@ from training.folds import assign_folds
 
 def folds_of(healthy_groups, fault_groups, modes=None, count=3, **options):
     def windows(groups):
-        recording = FeatureRecording("", np.zeros((len(groups), 1)), np.zeros(len(groups)))
+        recording = FeatureRecording.of("", np.zeros((len(groups), 1)), np.zeros(len(groups)))
         return FeatureSet(TableFrontEnd(channels=(Channel(1),)), [recording])
 
     by_label = {"normal": windows(healthy_groups), "fault": windows(fault_groups)}

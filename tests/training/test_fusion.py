@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from edge_agent.model.learning import baseline_model
+from edge_agent.learning.fitting import baseline_model
 from tests.support.machine import Watch, running
 from tests.support.training import HEALTHY, KNOCKING, features_of, knocking, tone, trained_on, whining
 

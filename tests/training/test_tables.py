@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from edge_agent.facts import NOT_TOLD
-from edge_agent.sources.dataset import read_labelled_table
+from edge_agent.asset import Asset
+from edge_agent.recordings.labelled_table import read_labelled_table
 from tests.support.training import QUICK
 from training.examples import from_table
 from training.report import render_report
@@ -15,7 +15,7 @@ def trained_on_rows(folder, healthy, faulty):
     rows = np.column_stack([np.vstack([healthy, faulty]), [0] * len(healthy) + [1] * len(faulty)])
     header = ",".join([*(f"x{column}" for column in range(healthy.shape[1])), "state"])
     np.savetxt(folder / "rows.csv", rows, "%.9g", ",", header=header, comments="")
-    return fit(from_table(read_labelled_table(str(folder / "rows.csv"), "state", NOT_TOLD), "rows"), QUICK, 0)
+    return fit(from_table(read_labelled_table(str(folder / "rows.csv"), "state", Asset()), "rows"), QUICK, 0)
 
 
 def labels(trained, rows):

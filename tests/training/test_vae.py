@@ -1,7 +1,7 @@
 import numpy as np
 import onnxruntime
 
-from edge_agent.model.graph import Graph
+from edge_agent.learning.graph import Graph
 from training.hdm.vae import add_vaes, fit_vaes
 
 

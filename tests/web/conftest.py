@@ -2,7 +2,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from edge_agent.config import load_config
+from edge_agent.config.loading import load_config
 from edge_agent.daemon.agent import Agent
 from tests.support.agent import learn_hum
 from tests.support.web import Site

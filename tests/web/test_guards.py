@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from starlette.datastructures import Headers
 
-from edge_agent.config import WebSettings
+from edge_agent.config.settings import WebSettings
 from edge_agent.web.guard import Guard
 from tests.support.broker import wait_for
 from tests.support.web import fetch

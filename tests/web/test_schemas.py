@@ -9,7 +9,7 @@ import yaml
 from jsonschema import Draft202012Validator
 
 from edge_agent.cli.schema import TYPES, schema_text
-from edge_agent.config import load_config
+from edge_agent.config.loading import load_config
 from edge_agent.errors import StethosError
 from tests.support.broker import Broker
 from tests.support.cli import json_lines, stethos

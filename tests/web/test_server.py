@@ -10,11 +10,10 @@ import pytest
 import soundfile
 from prometheus_client.parser import text_string_to_metric_families
 
-from edge_agent.daemon import desk
-from edge_agent.web import serve
+from edge_agent.daemon import loop_control
 from edge_agent.web.client import NotRunningError
 from edge_agent.web.exports import LISTENING_PEAK, LISTENING_RATE_HZ, audible
-from edge_agent.web.server import MAX_CONNECTIONS
+from edge_agent.web.server import MAX_CONNECTIONS, WebServer
 from tests.support.agent import RATE_HZ
 from tests.support.broker import free_port, wait_for
 from tests.support.web import fetch
@@ -53,7 +52,7 @@ def test_closing_frees_the_port_and_the_socket_despite_an_idle_visitor(start):
         site.agent.web.close()
         with pytest.raises(NotRunningError):
             site.client.status()
-        site.agent.web = serve(site.agent.control, config.web, config.state_dir)
+        site.agent.web = WebServer(site.agent.control, config.web, config.state_dir)
     assert fetch(wait_for(lambda: site.agent.web.url), "/health").status == 200
     assert site.client.status().machines == 1
 
@@ -75,7 +74,7 @@ def test_health_and_metrics_fail_while_the_scoring_loop_is_stuck(start, monkeypa
     assert fetch(site.url, "/health").json == {"alive": True, "problems": []}
     released = threading.Event()
     with monkeypatch.context() as patched:
-        patched.setattr(desk, "PATIENCE_S", 0.1)
+        patched.setattr(loop_control, "PATIENCE_S", 0.1)
         site.agent._inbox.call(released.wait)
         statuses = [fetch(site.url, path).status for path in ("/health", "/metrics", "/api/machines")]
         released.set()

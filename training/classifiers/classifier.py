@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.preprocessing import StandardScaler
 
-from edge_agent.model.graph import Graph
+from edge_agent.learning.graph import Graph
 from training.classifiers.calibration import Calibration
 from training.classifiers.margins import Logistic, Svm
 from training.classifiers.trees import BoostedTrees, ExtraTrees

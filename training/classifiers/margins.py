@@ -9,7 +9,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 from sklearn.utils import gen_batches
 
-from edge_agent.model.graph import Graph
+from edge_agent.learning.graph import Graph
 from training.roundtrip.arrays import Floats, Ints
 
 _ROWS_AT_ONCE = 2048  # bounds the kernel's memory when a long table is scored

@@ -12,7 +12,7 @@ import numpy as np
 from msgspec import Meta
 from numpy.typing import NDArray
 
-from edge_agent.model.graph import Graph
+from edge_agent.learning.graph import Graph
 from training.hdm.vae import Vae, add_vaes, fit_vaes
 from training.roundtrip.arrays import Floats, Ints
 

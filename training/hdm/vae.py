@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from edge_agent.model.graph import Graph
+from edge_agent.learning.graph import Graph
 from training.roundtrip.arrays import Floats
 from training.roundtrip.stack import LEAK, Adam, Layer, one_thread, perceptron, stack_layers
 

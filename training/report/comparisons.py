@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge_agent.offline.metrics import PARTIAL_AUC_FALSE_RATE, auc
+from edge_agent.pipeline.metrics import PARTIAL_AUC_FALSE_RATE, auc
 from training.classifiers import Selection, Trial
 from training.roundtrip.arrays import Floats
 from training.trainer import Trained
@@ -25,7 +25,7 @@ NAMES = {
 }
 
 
-class Verdict(NamedTuple):
+class Remark(NamedTuple):
     tone: str
     text: str
 
@@ -36,17 +36,17 @@ class Comparison(NamedTuple):
     columns: tuple[str, ...]
     rows: dict[str, tuple[float, ...]]
 
-    def verdict(self, ours: str, *rivals: str) -> Verdict:
+    def remark(self, ours: str, *rivals: str) -> Remark:
         best = max(
             rivals or [name for name in self.rows if name != ours], key=lambda name: self.rows[name][0]
         )
         own, other = self.rows[ours][0], self.rows[best][0]
         figures = f"{self.columns[0]} {own:.3f} against {other:.3f}"
         if other > own + TIE:
-            return Verdict("warning", f"{ours} lost to “{best}”: {figures}.")
+            return Remark("warning", f"{ours} lost to “{best}”: {figures}.")
         if own > other + TIE:
-            return Verdict("good", f"{ours} beat “{best}”: {figures}.")
-        return Verdict("", f"{ours} tied with “{best}”: {figures}.")
+            return Remark("good", f"{ours} beat “{best}”: {figures}.")
+        return Remark("", f"{ours} tied with “{best}”: {figures}.")
 
 
 def detector_scores(trained: Trained) -> dict[str, Floats]:

@@ -7,10 +7,11 @@ from matplotlib import mlab
 from matplotlib.figure import Figure
 from sklearn.decomposition import PCA
 
+from edge_agent.asset import Asset
 from edge_agent.dsp.frontend import SignalFrontEnd
 from edge_agent.model.features import SUFFIX
+from edge_agent.recordings import open_recording
 from edge_agent.signal import Block, Floats
-from edge_agent.sources.recordings import open_recording
 from training.classifiers import Selection
 from training.examples import Examples
 from training.report.drawing import BLUE, GREEN, ORANGE, as_image, colour, panels
@@ -32,8 +33,8 @@ def excerpts(examples: Examples) -> dict[str, Excerpt]:
     found = {}
     for label, own in list(examples.by_label.items())[:MAX_PANELS]:
         paths = [each.name for each in own.recordings if f"{SUFFIX}#" not in each.name]
-        if paths and not examples.is_table:
-            items = open_recording(paths[len(paths) // 2], own.facts).read(0.0)
+        if paths:
+            items = open_recording(paths[len(paths) // 2], Asset.of(own.facts, rows=False)).read(0.0)
             block = next(item for item in items if isinstance(item, Block))
             rate_hz = block.stream.rate_hz or 1.0
             found[label] = Excerpt(block.samples[: round(EXCERPT_S * rate_hz), 0], rate_hz)

@@ -7,10 +7,9 @@ import numpy as np
 
 from edge_agent.dsp.frontend import SignalFrontEnd
 from edge_agent.monitor.reference import NORMAL, STOPPED
-from edge_agent.offline.charts import render
-from edge_agent.offline.summary import describe_front_end
+from edge_agent.reports.charts import render
 from training.report import comparisons, data_figures, result_figures
-from training.report.comparisons import BASELINE, HDM, NAMES, SINGLE_VAE, STETHOS, Verdict
+from training.report.comparisons import BASELINE, HDM, NAMES, SINGLE_VAE, STETHOS, Remark
 from training.trainer import Trained
 
 # With fewer held-out windows, one mistake moves a figure by several points.
@@ -34,7 +33,7 @@ def headlines(trained: Trained) -> dict[str, str]:
     """Shares of the held-out examples."""
     labels, y = np.array(trained.held_out.labels), trained.examples.y
     flagged = ~np.isin(labels, (NORMAL, STOPPED))
-    unit = "rows" if trained.examples.is_table else "windows"
+    unit = f"{trained.examples.front_end.window_name}s"
     shares = {f"of healthy {unit} flagged": flagged[y == 0]}
     if trained.selection:
         named = labels == np.array(list(trained.examples.by_label))[y]
@@ -45,27 +44,27 @@ def headlines(trained: Trained) -> dict[str, str]:
     return {caption: f"{share.mean():.1%}" for caption, share in shares.items()}
 
 
-def findings(trained: Trained) -> list[Verdict]:
+def findings(trained: Trained) -> list[Remark]:
     """The lines to read first. `train` prints them too."""
     found = []
     if selection := trained.selection:
         detectors = comparisons.compare_detectors(trained)
-        found += [detectors.verdict(STETHOS, BASELINE, SINGLE_VAE), detectors.verdict(HDM, SINGLE_VAE)]
+        found += [detectors.remark(STETHOS, BASELINE, SINGLE_VAE), detectors.remark(HDM, SINGLE_VAE)]
         if len(selection.balancings) > 1 and selection.virtual:
-            found.append(comparisons.compare_balancings(selection).verdict(NAMES[selection.winner.balancing]))
+            found.append(comparisons.compare_balancings(selection).remark(NAMES[selection.winner.balancing]))
     else:
-        found.append(Verdict("", "The data holds no faults, so any fault will be answered as unknown."))
+        found.append(Remark("", "The data holds no faults, so any fault will be answered as unknown."))
     few = [label for label, own in trained.examples.by_label.items() if own.window_count < FEW_WINDOWS]
     if few:
         text = f"Fewer than {FEW_WINDOWS} examples of {', '.join(few)}: the figures are rough."
-        found.append(Verdict("warning", text))
+        found.append(Remark("warning", text))
     if trained.fusion.speeds:
         text = (
             "Each healthy recording is at a speed or load of its own, so others between and near them count "
             "as healthy too. If the machine runs only at these, give two recordings of each."
         )
-        found.append(Verdict("", text))
-    return found + [Verdict("", note) for note in trained.examples.notes]
+        found.append(Remark("", text))
+    return found + [Remark("", note) for note in trained.examples.notes]
 
 
 def render_report(trained: Trained, name: str, seed: int) -> str:
@@ -75,9 +74,9 @@ def render_report(trained: Trained, name: str, seed: int) -> str:
         title=f"Training report: {name}",
         manifest=trained.model.manifest,
         modes=sum(not mode.stopped for mode in trained.model.scorer.reference.modes),
-        features=describe_front_end(examples.front_end),
+        features=examples.front_end.description,
         seed=seed,
-        unit="row" if examples.is_table else "window",
+        unit=examples.front_end.window_name,
         headlines=headlines(trained),
         findings=findings(trained),
         rehearsal=trained.rehearsal,
@@ -107,7 +106,7 @@ def _label_rows(trained: Trained) -> list[LabelRow]:
                 len(own.recordings),
                 own.window_count,
                 np.bincount(folds, minlength=trained.held_out.folds.max() + 1).tolist(),
-                in_turn if is_cut or examples.is_table else "recording",
+                in_turn if is_cut or examples.front_end.rows else "recording",
                 int(dropped.sum()),
                 sources[:MAX_NAMED_RECORDINGS] + ["…"] * (len(sources) > MAX_NAMED_RECORDINGS),
                 len(virtual.samples) if virtual else 0,

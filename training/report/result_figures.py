@@ -6,6 +6,7 @@ from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 from numpy.lib.stride_tricks import sliding_window_view
 from sklearn.metrics import precision_recall_curve, roc_curve
 
+from edge_agent.monitor.reference import SCORE_LIMIT
 from training.report.comparisons import detector_scores
 from training.report.drawing import BLUE, GREEN, GREY, ORANGE, RED, as_image, colour, panels
 from training.roundtrip.arrays import Floats
@@ -26,9 +27,7 @@ def held_out_scores(trained: Trained) -> Figure:
         scores = np.maximum(scores[:: -(-len(scores) // MAX_POINTS)], LOWEST_SCORE)
         places = number + np.linspace(-0.42, 0.42, len(scores))
         axes.scatter(places, scores, s=18, color=colour(number), alpha=0.7, linewidths=0)
-    axes.axhline(
-        trained.model.manifest.score_limit, color=RED, linestyle="--", linewidth=1, label="limit of healthy"
-    )
+    axes.axhline(SCORE_LIMIT, color=RED, linestyle="--", linewidth=1, label="limit of healthy")
     axes.set(yscale="log", ylabel="Score")
     axes.set_xticks(range(len(labels)), labels, rotation=35 * (len(labels) > 8))
     low, high = axes.get_ylim()

@@ -7,7 +7,7 @@ from scipy.stats import rankdata
 from training.roundtrip.arrays import Floats
 
 
-class Columns:
+class PlainColumns:
     """The paper's choice: the columns as they are."""
 
     def encode(self, samples: Floats) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 
 from training.roundtrip.adversarial import Networks, train_networks
 from training.roundtrip.arrays import Floats
-from training.roundtrip.coordinates import Columns, NormalScores
+from training.roundtrip.coordinates import NormalScores, PlainColumns
 from training.roundtrip.density import laplace_log_density
 from training.roundtrip.settings import Settings
 
@@ -18,7 +18,7 @@ _STEP = 1e-5  # G is piecewise affine, so a small step finds its slope exactly
 class Generator:
     """G and H in the class's own columns."""
 
-    coordinates: Columns | NormalScores
+    coordinates: PlainColumns | NormalScores
     networks: Networks
 
     def sample(self, count: int, rng: np.random.Generator) -> Floats:
@@ -56,6 +56,6 @@ def fit_generators(
         return []
     classes = [samples.astype(np.float64) for samples in classes]
     components = settings.components
-    frames = [NormalScores(samples, components) if components else Columns() for samples in classes]
+    frames = [NormalScores(samples, components) if components else PlainColumns() for samples in classes]
     encoded = [frame.encode(samples) for frame, samples in zip(frames, classes, strict=True)]
     return list(map(Generator, frames, train_networks(encoded, rngs, settings)))

@@ -1,0 +1,1 @@
+"""The agent's settings, and the YAML that holds them."""

@@ -1,0 +1,125 @@
+"""From the config file to checked settings."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from edge_agent.asset import Facts
+from edge_agent.config.settings import DEFAULT_STATE_DIR, NAME, REPLAY_AGENT, Config, S, secret_files
+from edge_agent.config.yaml_file import load_yaml
+from edge_agent.errors import StethosError
+
+MACHINE_PLACEHOLDER = "{machine}"
+
+
+class _Whereabouts(msgspec.Struct, frozen=True):
+    state_dir: Path = DEFAULT_STATE_DIR
+
+
+def load_config(path: str | Path) -> Config:
+    """The checked config, with `defaults` applied to each machine and every path absolute."""
+    config = load_yaml(path, Config, lambda tree: _refuse_facts_in_sources(path, _apply_defaults(tree)))
+    _check(config, path)
+    folder = Path(path).absolute().parent
+    config = replace(
+        _located(config, folder),
+        mqtt=config.mqtt and _located(config.mqtt, folder),
+        web=_located(config.web, folder),
+        machines={
+            name: replace(_located(machine, folder), source=machine.source.located(folder))
+            for name, machine in config.machines.items()
+        },
+    )
+    return _with_credentials(config)
+
+
+def state_dir_of(path: str | Path) -> Path:
+    """Checks nothing else, so that a running agent can be reached while its config holds a mistake."""
+    found = load_yaml(path, _Whereabouts, lambda tree: {key: tree[key] for key in tree if key == "state_dir"})
+    return Path(path).absolute().parent / found.state_dir
+
+
+def _apply_defaults(tree: dict[str, Any]) -> dict[str, Any]:
+    defaults, machines = tree.get("defaults") or {}, tree.get("machines")
+    if not isinstance(defaults, dict) or not isinstance(machines, dict):
+        return tree
+    return tree | {"machines": {name: _named(_over(own, defaults), name) for name, own in machines.items()}}
+
+
+def _refuse_facts_in_sources(path: str | Path, tree: dict[str, Any]) -> dict[str, Any]:
+    """An easy mistake, for which the nearest key of the source would be a misleading repair."""
+    machines = tree.get("machines")
+    for name, machine in machines.items() if isinstance(machines, dict) else ():
+        source = machine.get("source") if isinstance(machine, dict) else None
+        for key in source if isinstance(source, dict) else ():
+            if key in Facts.__struct_fields__:
+                raise StethosError(
+                    f"{path}: `{key}` is a setting of {name[:80]}, not of its source",
+                    "Move it out, beside `source`",
+                )
+    return tree
+
+
+def _over(own: Any, defaults: dict[str, Any]) -> Any:
+    """A machine's settings over the defaults. A source of the default kind is merged key by key."""
+    if not isinstance(own, dict):
+        return own or defaults
+    merged = own | {key: value for key, value in defaults.items() if key not in own}
+    source, shared = own.get("source"), defaults.get("source")
+    if (
+        isinstance(source, dict)
+        and isinstance(shared, dict)
+        and source.get("kind") in (None, shared.get("kind"))
+    ):
+        merged["source"] = shared | source
+    return merged
+
+
+def _named(value: Any, machine: str) -> Any:
+    if isinstance(value, dict):
+        return {key: _named(each, machine) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_named(each, machine) for each in value]
+    if isinstance(value, str) and MACHINE_PLACEHOLDER in value:
+        return value.replace(MACHINE_PLACEHOLDER, machine)
+    return value
+
+
+def _check(config: Config, path: str | Path) -> None:
+    for name in (config.agent, *config.machines):
+        if not NAME.fullmatch(name):
+            raise StethosError(
+                f"{path}: the name {name[:80]!r} cannot stand in a topic or a path",
+                "Use up to 60 letters, digits, spaces and . _ - ( ), starting with a letter or digit",
+            )
+    if config.agent == REPLAY_AGENT:
+        raise StethosError(f"{path}: `stethos replay` publishes as `replay`", "Give the agent another name")
+    for name, machine in config.machines.items():
+        if machine.needs_broker and not config.mqtt:
+            raise StethosError(
+                f"{path}: {name} reads from MQTT, but there is no broker", "Add `mqtt: {host: ...}`"
+            )
+
+
+def _located(section: S, folder: Path) -> S:
+    paths = {name: path for name, path in msgspec.structs.asdict(section).items() if isinstance(path, Path)}
+    return replace(section, **{name: folder / path for name, path in paths.items()})
+
+
+def _with_credentials(config: Config) -> Config:
+    """systemd hands the service private copies of files that only root may read."""
+    if not (folder := os.environ.get("CREDENTIALS_DIRECTORY")):
+        return config
+    password, key, token = (
+        Path(folder, name) if Path(folder, name).exists() else path
+        for name, path in secret_files(config).items()
+    )
+    mqtt = config.mqtt
+    if mqtt:
+        mqtt = replace(
+            mqtt, password_file=password if mqtt.username else None, key_file=mqtt.cert_file and key
+        )
+    return replace(config, mqtt=mqtt, web=replace(config.web, token_file=token))

@@ -1,0 +1,120 @@
+"""The running agent's `Control`. Each request is answered on the scoring loop, between two blocks."""
+
+import sqlite3
+from collections.abc import Callable
+from concurrent.futures import CancelledError, Future
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+from edge_agent.control import (
+    AgentStatus,
+    Command,
+    Episode,
+    MachineDetail,
+    MachineSummary,
+    NotRespondingError,
+    UnknownError,
+)
+from edge_agent.daemon import views
+from edge_agent.daemon.commands import obey
+from edge_agent.daemon.fleet import Fleet
+from edge_agent.monitor.events import Event, MachineState, Transition
+from edge_agent.pipeline import ChannelSpectra
+from edge_agent.pipeline.spectra import Spectrogram
+from edge_agent.sources.inbox import Inbox
+from edge_agent.store.history import Point
+from edge_agent.store.storage import Storage
+
+PATIENCE_S = 10.0
+RANKS = {state: rank for rank, state in enumerate(MachineState)}
+
+T = TypeVar("T")
+
+
+class LoopControl:
+    def __init__(
+        self, inbox: Inbox, fleet: Fleet, storage: Storage, status: Callable[[], AgentStatus]
+    ) -> None:
+        self._inbox, self._fleet, self._status = inbox, fleet, status
+        self._history, self._evidence = storage.history, storage.evidence
+        self._waiting: set[Future[Any]] = set()
+        self._closed = False
+
+    def close(self) -> None:
+        """Turns away those who are waiting, so that their threads cannot hold up the exit."""
+        self._closed = True
+        for answer in self._waiting.copy():
+            answer.cancel()
+
+    def status(self) -> AgentStatus:
+        return self._ask(self._status)
+
+    def overview(self) -> list[MachineSummary]:
+        summaries = self._ask(lambda: [views.summary(machine) for machine in self._fleet.machines.values()])
+        return sorted(summaries, key=lambda each: RANKS[each.state])
+
+    def machine(self, name: str) -> MachineDetail:
+        return self._ask(lambda: views.detail(self._fleet[name]))
+
+    def spectra(self, name: str) -> list[ChannelSpectra]:
+        return self._ask(lambda: self._fleet[name].pipeline.spectra())
+
+    def spectrogram(self, name: str) -> list[Spectrogram]:
+        return self._ask(lambda: kept.features.spectrogram() if (kept := self._fleet[name].evidence) else [])
+
+    def history(self, name: str, span_s: float | None = None) -> list[Point]:
+        self._ask(lambda: self._fleet[name])
+        # The status already reports a disk that refuses.
+        with suppress(sqlite3.Error, OSError):
+            self._history.save(name)
+        return self._history.read(name, span_s)
+
+    def episodes(self, name: str) -> list[Episode]:
+        state = self._fleet.state
+        journal = self._ask(lambda: state.events.of(self._fleet[name].name))
+        raised: dict[str, list[Event]] = {each.id: [] for each in journal if each.state is Transition.RAISED}
+        for event in journal:
+            raised.get(event.episode, []).append(event)
+        return [
+            Episode(
+                id=episode,
+                machine=name,
+                alarm=events[0].alarm,
+                events=tuple(events),
+                label=state.labels.get((name, episode)),
+                has_clip=self._evidence.clip_path(name, episode).exists(),
+                has_features=self._evidence.features_path(name, episode).exists(),
+            )
+            for episode, events in reversed(raised.items())
+        ]
+
+    def clip(self, name: str, episode: str) -> Path:
+        if not any(each.id == episode and each.has_clip for each in self.episodes(name)):
+            raise UnknownError(f"{name} has no clip of that alarm", "See `keep_waveform` and `evidence_mb`")
+        return self._evidence.clip_path(name, episode)
+
+    def command(self, name: str, command: Command) -> list[Event]:
+        return self._ask(lambda: obey(self._fleet, name, command))
+
+    def _ask(self, question: Callable[[], T]) -> T:
+        answer: Future[T] = Future()
+
+        def reply() -> None:
+            if answer.set_running_or_notify_cancel():
+                try:
+                    answer.set_result(question())
+                except Exception as error:
+                    answer.set_exception(error)
+
+        self._waiting.add(answer)
+        self._inbox.call(reply)
+        try:
+            return answer.result(0 if self._closed else PATIENCE_S)
+        except (TimeoutError, CancelledError):
+            answer.cancel()
+            raise NotRespondingError(
+                "The agent is stopping, or its scoring loop is stuck", "See its log"
+            ) from None
+        finally:
+            self._waiting.discard(answer)

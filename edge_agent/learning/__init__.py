@@ -1,0 +1,1 @@
+"""From recordings to features, and from healthy features to a baseline."""

@@ -1,0 +1,205 @@
+"""Collects the features of recordings, and chooses the front end that suits them."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+import msgspec
+import numpy as np
+
+from edge_agent.asset import Facts
+from edge_agent.dsp.analyser import Analyser, Batch
+from edge_agent.dsp.envelope import EnvelopeMean, envelope_spectrum
+from edge_agent.dsp.frontend import (
+    MIN_SLICE_SAMPLES,
+    SLICE_S,
+    FrontEnd,
+    Spacing,
+    design_front_end,
+)
+from edge_agent.dsp.health import Flaw, Symptom
+from edge_agent.dsp.physics import Physics
+from edge_agent.errors import StethosError
+from edge_agent.learning.windowing import ENOUGH_WINDOWS, joined_by_name, with_best_window
+from edge_agent.model.features import FeatureRecording, FeatureSet
+from edge_agent.monitor.reference import EnvelopeBaseline
+from edge_agent.monitor.screening import Screening
+from edge_agent.signal import NO_CONTEXT, Block, Floats, Gap, Stream
+
+MIN_SHORTENED_SLICE_S = 0.25
+ENVELOPES_PER_DOUBLING = 8
+SCREENED_ONE_IN = 5
+
+
+@dataclass
+class _Stretch:
+    """Unbroken features of one recording."""
+
+    name: str
+    features: list[Floats] = field(default_factory=list)
+    times_s: list[float] = field(default_factory=list)
+    contexts: list[tuple[float | None, ...]] = field(default_factory=list)
+
+
+class FeatureCollector:
+    """Give it a `front_end` to match a model. Otherwise it designs one, for `stream` or the first block's,
+    at `rate_hz` or that stream's.
+
+    Data that is to be learned as healthy is shown to a `screening`.
+    """
+
+    def __init__(
+        self,
+        facts: Facts,
+        *,
+        front_end: FrontEnd | None = None,
+        spacing: Spacing = Spacing.MEL,
+        rate_hz: float | None = None,
+        stream: Stream | None = None,
+        screening: Screening | None = None,
+    ) -> None:
+        self._screening = screening
+        self._stream = stream
+        self.seconds = 0.0
+        self.first_flaws: dict[Symptom, tuple[str, int]] = {}  # the recording and the channel's number
+        self.clipped_s: defaultdict[int, float] = defaultdict(float)  # by the channel's number
+        self._facts = facts
+        self._front_end = front_end
+        self._window_is_fixed = front_end is not None
+        self._spacing = spacing
+        self._rate_hz = rate_hz
+        self._waiting: list[Block | Gap] = []
+        self._analyser: Analyser | None = None
+        self._stretches = [_Stretch("")]
+        self._end_s, self._context = 0.0, NO_CONTEXT
+        self._envelopes = EnvelopeMean()
+        self._spans_seen = self._spans_in_stretch = 0
+        self._repeating = False
+
+    def feed(self, item: Block | Gap) -> None:
+        if isinstance(item, Block):
+            self.seconds += len(item.samples) / (item.stream.rate_hz or 1)
+        if self._front_end is not None:
+            self._analyse(item)
+            return
+        self._waiting.append(item)
+        if self.seconds >= ENOUGH_WINDOWS * SLICE_S:
+            self._design()
+
+    def finish(self) -> FeatureSet:
+        if self._front_end is None:
+            self._design()
+        self._analyse(Gap())
+        assert self._front_end is not None
+        stretches = [
+            FeatureRecording.of(each.name, np.concatenate(each.features), each.times_s, each.contexts)
+            for each in self._stretches
+            if each.times_s
+        ]
+        facts, envelope = remembered(self._facts, self._front_end), EnvelopeBaseline.of(self._envelopes)
+        found = FeatureSet(self._front_end, stretches, facts, envelope)
+        return joined_by_name(found if self._window_is_fixed else with_best_window(found))
+
+    def _design(self) -> None:
+        streams = [item.stream for item in self._waiting if isinstance(item, Block)]
+        if not streams:
+            raise StethosError("There are no samples to learn from", "Give recordings that hold some signal")
+        self._front_end = _design_for(self._stream or streams[0], self._waiting, self._rate_hz, self._spacing)
+        waiting, self._waiting = self._waiting, []
+        for item in waiting:
+            self._analyse(item)
+
+    def _analyse(self, item: Block | Gap) -> None:
+        if isinstance(item, Gap):
+            self._take(self._analyser.flush() if self._analyser else [])
+            self._break_stretch()
+            self._spans_in_stretch = 0
+            return
+        if self._analyser is None or self._analyser.source_stream != item.stream:
+            self._analyse(Gap())
+            self._analyser = Analyser(item.stream, self._front_end, self._facts)
+        self._stretches[-1].name, self._context = item.recording or "live", item.context
+        self._take(self._analyser.feed(item, self._facts.rpm))
+
+    def _take(self, batches: list[Batch]) -> None:
+        for batch in batches:
+            ends_s = [start_s + batch.span_s for start_s in batch.starts_s] or [self._end_s]
+            self._end_s = ends_s[-1]
+            repeating = [flaw is not None and flaw.symptom is Symptom.REPEATED for flaw in batch.flaws]
+            repeating = repeating or [self._repeating]
+            self._repeating = repeating[-1]
+            if new := [row for row, span in enumerate(batch.ending_spans) if not repeating[span]]:
+                self._stretches[-1].features.append(batch.features[new])
+                self._stretches[-1].times_s += [ends_s[batch.ending_spans[row]] for row in new]
+                self._stretches[-1].contexts += [self._context.stored] * len(new)
+            for span, flaw in zip(batch.spans, batch.flaws, strict=True):
+                if flaw is None or flaw.symptom is Symptom.CLIPPED:
+                    self._screen(span, batch.span_s)
+                if flaw is None:
+                    self._sample_envelope(span)
+                elif flaw.symptom is not Symptom.RESENT:
+                    self._note(flaw, batch.span_s)
+
+    def _screen(self, span: Floats, span_s: float) -> None:
+        assert self._analyser is not None
+        self._spans_in_stretch += 1
+        if self._screening is not None and span_s and self._spans_in_stretch % SCREENED_ONE_IN == 1:
+            physics = Physics(self._analyser.stream, with_envelope=self._facts.bearing is not None)
+            if (measured := physics.measure(span, span_s, self._facts.rpm)).kurtoses:
+                self._screening.add(measured, self._facts.bearing)
+
+    def _note(self, flaw: Flaw, span_s: float) -> None:
+        assert self._analyser is not None
+        channel = self._analyser.stream.channels[flaw.column].number
+        if flaw.symptom is Symptom.CLIPPED:
+            self.clipped_s[channel] += span_s
+            return
+        self.first_flaws.setdefault(flaw.symptom, (self._stretches[-1].name, channel))
+        self._break_stretch()
+
+    def _break_stretch(self) -> None:
+        if self._stretches[-1].times_s:
+            self._stretches.append(_Stretch(self._stretches[-1].name))
+
+    def _sample_envelope(self, span: Floats) -> None:
+        assert self._analyser is not None
+        self._spans_seen += 1
+        rate_hz = self._analyser.stream.rate_hz or 0.0
+        if is_sampled(self._spans_seen) and (envelope := envelope_spectrum(span, rate_hz)):
+            self._envelopes.add(envelope)
+
+
+def is_sampled(span_number: int) -> bool:
+    """For the envelope baseline: ever more sparsely, so that hours of data cost hardly more than minutes."""
+    return span_number % (1 << (span_number // (2 * ENVELOPES_PER_DOUBLING)).bit_length()) == 0
+
+
+def remembered(facts: Facts, front_end: FrontEnd) -> Facts:
+    """Picks are remembered by name where there are names, so that the order of columns never matters."""
+    names = tuple(channel.name for channel in front_end.channels if channel.name)
+    if facts.channel and len(names) == len(front_end.channels):
+        return msgspec.structs.replace(facts, channel=names)
+    return facts
+
+
+def _design_for(
+    stream: Stream, items: list[Block | Gap], rate_hz: float | None, spacing: Spacing
+) -> FrontEnd:
+    if stream.rate_hz is None:
+        return design_front_end(None, stream.channels, recording_s=0.0)
+    rate_hz = rate_hz or stream.rate_hz
+    stretches_s = [0.0]
+    for item in items:
+        if isinstance(item, Gap):
+            stretches_s.append(0.0)
+        else:
+            stretches_s[-1] += len(item.samples) / (item.stream.rate_hz or 1)
+    # Weighted by length, so that stubs between gaps do not set the slice.
+    typical_s = float(np.quantile(stretches_s, 0.5, weights=stretches_s, method="inverted_cdf"))
+    if typical_s * rate_hz < MIN_SLICE_SAMPLES:
+        raise StethosError(
+            f"The recordings hold only about {typical_s * rate_hz:.0f} unbroken samples each",
+            f"Give recordings of at least {MIN_SLICE_SAMPLES} samples, or use `train --label` for a table",
+        )
+    shortest_s = max(MIN_SHORTENED_SLICE_S, 2 * MIN_SLICE_SAMPLES / rate_hz)
+    slice_s = min(typical_s, max(sum(stretches_s) / ENOUGH_WINDOWS, shortest_s))
+    return design_front_end(rate_hz, stream.channels, recording_s=slice_s, spacing=spacing)

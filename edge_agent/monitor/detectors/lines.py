@@ -1,0 +1,132 @@
+"""Watches the envelope spectrum for a bearing's defect lines. It needs no model."""
+
+import math
+from typing import NamedTuple
+
+from edge_agent.asset import Bearing
+from edge_agent.dsp.bearing import Line, find_defect
+from edge_agent.dsp.envelope import Envelope, EnvelopeMean
+from edge_agent.monitor.detector import Detector, DetectorState, Finding, Observation, Setup
+from edge_agent.monitor.events import Severity
+from edge_agent.monitor.explain import channel_title
+from edge_agent.monitor.latch import Delays
+from edge_agent.monitor.reference import Signs
+from edge_agent.signal import Channel
+
+DELAYS = Delays(raise_after_s=15.0, clear_after_s=120.0, most_s=5.0)
+AVERAGED_SPECTRA = 3
+MIN_RISE_DB = 6.0
+# Four times the power that noise can reach. No baseline excuses such a line.
+STRONG_HARMONICS_DB = 18.0
+SAME_SPEED_TOLERANCE = 0.005
+
+
+class SeenLine(NamedTuple):
+    """`rise_db` is over the baseline, if there is one."""
+
+    line: Line
+    rise_db: float | None
+    channel: Channel
+
+    def is_past(self, rise_db: float, harmonics_db: float) -> bool:
+        return self.rise_db is None or self.rise_db >= rise_db or self.line.harmonics_db >= harmonics_db
+
+
+def find_strong_line(
+    envelope: Envelope, channels: tuple[Channel, ...], bearing: Bearing, rpm: float
+) -> Finding | None:
+    lines = _lines(envelope, bearing, rpm)
+    if not lines or lines[0].harmonics_db < STRONG_HARMONICS_DB:
+        return None
+    return _finding(SeenLine(lines[0], None, channels[lines[0].column]), against_baseline=False)
+
+
+class LineDetector(Detector):
+    name = "defect_line"
+
+    @staticmethod
+    def applies(setup: Setup) -> bool:
+        return setup.facts.bearing is not None
+
+    def __init__(self, setup: Setup, state: DetectorState) -> None:
+        super().__init__(setup, state)
+        assert setup.facts.bearing is not None
+        self.envelopes = EnvelopeMean()
+        self._seen: SeenLine | None = None
+        self._bearing = setup.facts.bearing
+        self._baseline = setup.consensus.reference.envelope if setup.consensus else None
+        self._min_rise_db = MIN_RISE_DB * setup.settings.sensitivity.factor
+        self._rpm = self._since_s = self._same_defect_s = 0.0
+
+    def observe(self, observation: Observation) -> None:
+        if not (span := observation.span):
+            return
+        self._since_s += observation.elapsed_s
+        if not (span.envelope and span.rpm):
+            self.past_limit = self.past_limit if span.rpm else None
+            return
+        if not math.isclose(span.rpm, self._rpm, rel_tol=SAME_SPEED_TOLERANCE):
+            # Lines move with the speed, and would smear.
+            self.envelopes, self._rpm = EnvelopeMean(), span.rpm
+        mean = self.envelopes.add(span.envelope, memory=AVERAGED_SPECTRA)
+        lines = [
+            SeenLine(line, self._rise_db(mean, line), observation.channels[line.column])
+            for line in _lines(mean, self._bearing, span.rpm)
+        ]
+        seen = next((each for each in lines if each.is_past(self._min_rise_db, STRONG_HARMONICS_DB)), None)
+        if seen or observation.fresh:
+            calm = not any(each.is_past(self._min_rise_db / 2, STRONG_HARMONICS_DB - 3) for each in lines)
+            self.latch.observe(Severity.WARNING if seen else None, self._since_s, DELAYS, calm=calm)
+        self.past_limit = bool(seen and find_defect(span.envelope, seen.line.column, self._bearing, span.rpm))
+        self._follow(seen)
+
+    def finding(self, about: str | None) -> Finding | None:
+        if self._seen is None:
+            return None
+        return _finding(self._seen, against_baseline=(self._seen.rise_db or 0.0) >= self._min_rise_db)
+
+    def _follow(self, seen: SeenLine | None) -> None:
+        same = seen and self._seen and seen.line.defect == self._seen.line.defect
+        self._same_defect_s = min(self._since_s, DELAYS.most_s) + (self._same_defect_s if same else 0.0)
+        self._seen, self._since_s = seen, 0.0
+        self.signs = _signs(seen.line) if seen and self._same_defect_s >= DELAYS.raise_after_s else {}
+
+    def _rise_db(self, envelope: Envelope, line: Line) -> float | None:
+        if self._baseline is None:
+            return None
+        level_db = 10 * math.log10(envelope.power[line.column, round(line.frequency_hz / envelope.step_hz)])
+        healthy_db = self._baseline.levels_db[line.column]
+        nearest = min(round(line.frequency_hz / self._baseline.step_hz), len(healthy_db) - 1)
+        return level_db - float(healthy_db[max(nearest - 1, 0) : nearest + 2].max())
+
+
+def _lines(envelope: Envelope, bearing: Bearing, rpm: float) -> list[Line]:
+    """At most one for each column, the strongest first."""
+    found = (find_defect(envelope, column, bearing, rpm) for column in range(len(envelope.power)))
+    return sorted(filter(None, found), key=lambda line: -line.harmonics_db)
+
+
+def _signs(line: Line) -> Signs:
+    return {line.defect: line.prominence_db}
+
+
+def _finding(seen: SeenLine, *, against_baseline: bool) -> Finding:
+    line, rise_db, channel = seen
+    height = f"{line.prominence_db:.0f} dB above the noise floor"
+    if against_baseline:
+        height = f"{rise_db:.0f} dB above baseline"
+    name = line.defect.replace("_", "-")
+    details = {
+        "defect": line.defect,
+        "channel": channel.number,
+        "frequency_hz": round(line.frequency_hz, 1),
+        "above_floor_db": round(line.prominence_db, 1),
+        "above_baseline_db": None if rise_db is None else round(rise_db, 1),
+    }
+    return Finding(
+        channel.number,
+        line.defect,
+        f"{channel_title(channel)}: {name} line at {line.frequency_hz:.0f} Hz is {height}",
+        {"cause": "defect_line", "line": details},
+        _signs(line),
+    )

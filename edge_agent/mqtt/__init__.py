@@ -1,0 +1,1 @@
+"""The agent's one connection to the broker, which sources and outputs share."""

@@ -1,1 +1,0 @@
-"""Work on recordings rather than live streams: extracting features, replaying, evaluating, reporting."""

@@ -1,0 +1,219 @@
+"""What a recording holds and what physics says of it, measured in one pass and in constant memory."""
+
+import math
+from collections.abc import Iterator
+from itertools import chain
+
+import msgspec
+import numpy as np
+
+from edge_agent.asset import Asset, Facts
+from edge_agent.dsp.bearing import defect_frequencies_hz, find_defect
+from edge_agent.dsp.cutting import centred
+from edge_agent.dsp.envelope import EnvelopeMean, envelope_spectrum, rebinned
+from edge_agent.dsp.fourier import hann, spectrum
+from edge_agent.dsp.health import CLIPPING_LEVEL, MAX_MAGNITUDE, Symptom, find_flaws
+from edge_agent.dsp.moments import Moments
+from edge_agent.dsp.spans import SpanCutter, Spans
+from edge_agent.dsp.velocity import velocity_rms_mm_s
+from edge_agent.errors import StethosError, encodable
+from edge_agent.monitor.settings import Limits, MachineClass, limits_in_force, zone
+from edge_agent.recordings import Recording, open_recording
+from edge_agent.signal import Block, Floats, Gap
+
+# Spectra are averaged over the first spans, and from there on over one in every few.
+FIRST_SPANS = 60
+THEN_ONE_IN = 20
+WAVEFORM_SAMPLES = 1800
+
+
+class ChannelReport(msgspec.Struct, frozen=True):
+    """`rms` and `peak` are about the mean, in `unit`. None means that a value cannot be known."""
+
+    number: int
+    name: str | None
+    unit: str | None
+    rms: float | None
+    peak: float | None
+    crest_factor: float | None
+    kurtosis: float | None
+    velocity_rms_mm_s: float | None
+    zone: str | None
+    vibration: str | None
+    diagnosis: str | None
+    defect_line_hz: float | None
+    defect_line_db: float | None
+    clipped_share: float | None
+    missing_samples: int
+    first_missing_s: float | None
+    flat_s: float
+
+
+class RecordingReport(msgspec.Struct, frozen=True, tag="recording"):
+    recording: str
+    files: int
+    left_out: list[str]
+    layout: dict[str, str]
+    rate_hz: float
+    samples: int
+    seconds: float
+    started_s: float | None
+    gaps: int
+    lost_s: float
+    rpm: float | None
+    defect_lines_hz: dict[str, float]
+    channels: list[ChannelReport]
+
+
+class Inspection:
+    """Measures the files of one recording. The waveform and the spectra are kept for the plot."""
+
+    def __init__(self, paths: list[str], facts: Facts) -> None:
+        self.left_out: list[StethosError] = []
+        asset = Asset.of(facts, rows=False)
+        recordings = self._opened(paths, asset)
+        self.first = first = next(recordings)
+        self.stream, self.rpm = first.stream, asset.rpm_in(first.context)
+        self.rate_hz = first.stream.rate_hz or 1.0
+        self.waveform: Floats | None = None
+        self.envelopes = EnvelopeMean()
+        self.spectrum_step_hz = 0.0
+        known = defect_frequencies_hz(facts.bearing, self.rpm) if facts.bearing and self.rpm else {}
+        self.lines_hz = {str(defect): round(frequency_hz, 1) for defect, frequency_hz in known.items()}
+
+        channels = len(self.stream.channels)
+        self._bearing = facts.bearing
+        self._files = 0
+        self._cutter = SpanCutter(self.rate_hz)
+        self._moments = [Moments(1) for _ in range(channels)]
+        self._first_missing_s: dict[int, float] = {}
+        self._samples = self._gaps = self._lost = self._spans = self._spectra = 0
+        self._clipped, self._flat, self._velocity_squares, self._velocity_samples = np.zeros((4, channels))
+        self._power: Floats = np.zeros((channels, 0), np.float32)
+        for recording in chain([first], recordings):
+            self._read(self._alike(recording))
+
+    @property
+    def amplitudes(self) -> Floats:
+        """The mean spectrum, of shape (channels, bins). A tone reads as its peak value."""
+        return np.asarray(np.sqrt(self._power / max(self._spectra, 1)), np.float32)
+
+    def report(self, given: str, limits: Limits) -> RecordingReport:
+        return RecordingReport(
+            recording=given,
+            files=self._files,
+            left_out=[encodable(str(error)) for error in self.left_out],
+            layout=self.first.contents.layout,
+            rate_hz=self.rate_hz,
+            samples=self._samples,
+            seconds=self._samples / self.rate_hz,
+            started_s=self.first.started_s,
+            gaps=self._gaps - self._files,  # each file ends with one
+            lost_s=self._lost / self.rate_hz,
+            rpm=self.rpm,
+            defect_lines_hz=self.lines_hz,
+            channels=[self._channel(column, limits) for column in range(len(self.stream.channels))],
+        )
+
+    def _opened(self, paths: list[str], asset: Asset) -> Iterator[Recording]:
+        for path in paths:
+            try:
+                yield open_recording(path, asset)
+            except StethosError as error:
+                self.left_out.append(error)
+        if len(self.left_out) == len(paths):
+            raise self.left_out[0]
+
+    def _alike(self, recording: Recording) -> Recording:
+        same_rate = math.isclose(recording.stream.rate_hz or 0.0, self.rate_hz, rel_tol=0.01)
+        if not same_rate or recording.stream.channels != self.stream.channels:
+            raise StethosError(
+                f"{recording.path} differs from {self.first.path} in its rate or its channels",
+                "Inspect these files one at a time",
+            )
+        return recording
+
+    def _read(self, recording: Recording) -> None:
+        self._files += 1
+        for item in recording.read(0.0):
+            if isinstance(item, Gap):
+                self._gaps, self._lost = self._gaps + 1, self._lost + item.lost_samples
+            spans = self._cutter.flush() if isinstance(item, Gap) else self._count_block(item)
+            for span in spans.samples if spans else ():
+                self._measure(span)
+
+    def _count_block(self, block: Block) -> Spans:
+        if self.waveform is None:
+            self.waveform = block.samples[:WAVEFORM_SAMPLES].copy()
+        self._samples += len(block.samples)
+        for column, values in enumerate(block.samples.T):
+            sizes = np.abs(values)
+            usable = sizes < MAX_MAGNITUDE
+            if not usable.all():
+                self._first_missing_s.setdefault(column, block.time_s + int(usable.argmin()) / self.rate_hz)
+            self._moments[column].add((values if usable.all() else values[usable])[:, None])
+            if self.stream.full_scale:
+                self._clipped[column] += np.count_nonzero(sizes >= CLIPPING_LEVEL * self.stream.full_scale)
+        return self._cutter.feed(block.samples, block.time_s, block.row_s, self.rpm)
+
+    def _measure(self, span: Floats) -> None:
+        # Each channel is judged alone, so that a bad one does not hide the others.
+        symptoms = np.array([flaw and flaw.symptom for flaw in find_flaws(span.T[:, :, None], None)])
+        usable = symptoms != Symptom.NOT_FINITE
+        span = span if usable.all() else np.where(usable, span, np.float32(0))
+        self._flat += len(span) * (symptoms == Symptom.FLAT)
+        with np.errstate(over="ignore", invalid="ignore"):
+            velocities = np.array(velocity_rms_mm_s(span, self.stream, self.rpm), np.float64)
+            known = usable & np.isfinite(velocities)
+            self._velocity_squares[known] += len(span) * velocities[known] ** 2
+            self._velocity_samples[known] += len(span)
+            if self._spans < FIRST_SPANS or self._spans % THEN_ONE_IN == 0:
+                self._add_spectra(span)
+        self._spans += 1
+
+    def _add_spectra(self, span: Floats) -> None:
+        if envelope := envelope_spectrum(span, self.rate_hz):
+            self.envelopes.add(envelope)
+        step_hz, taper = self.rate_hz / len(span), hann(len(span))
+        power = (2 * np.abs(spectrum(centred(span[None])[0] * taper)) / taper.mean()) ** 2
+        if not self._spectra:
+            self.spectrum_step_hz, self._power = step_hz, np.zeros_like(power)
+        self._power += rebinned(power, step_hz, self.spectrum_step_hz, self._power.shape[1])
+        self._spectra += 1
+
+    def _channel(self, column: int, limits: Limits) -> ChannelReport:
+        channel, calibration = self.stream.channels[column], self.first.calibrations[column]
+        moments, envelope, rpm = self._moments[column], self.envelopes.mean, self.rpm
+        shape = moments.shapes()[0] if moments.count else None
+        measured = self._velocity_samples[column]
+        velocity = math.sqrt(self._velocity_squares[column] / measured) if measured else None
+        line = (
+            find_defect(envelope, column, self._bearing, rpm) if envelope and self._bearing and rpm else None
+        )
+        return ChannelReport(
+            number=channel.number,
+            name=channel.name,
+            unit=calibration.own_unit,
+            rms=shape.rms / calibration.factor if shape else None,
+            peak=shape.peak / calibration.factor if shape else None,
+            crest_factor=shape.crest_factor if shape else None,
+            kurtosis=shape.kurtosis if shape else None,
+            velocity_rms_mm_s=velocity,
+            zone=zone(velocity, limits) if velocity and isinstance(limits, MachineClass) else None,
+            vibration=_severity(velocity, limits) if velocity else None,
+            diagnosis=line.defect if line else None,
+            defect_line_hz=round(line.frequency_hz, 1) if line else None,
+            defect_line_db=round(line.prominence_db, 1) if line else None,
+            clipped_share=float(self._clipped[column]) / self._samples if self.stream.full_scale else None,
+            missing_samples=self._samples - moments.count,
+            first_missing_s=self._first_missing_s.get(column),
+            flat_s=float(self._flat[column]) / self.rate_hz,
+        )
+
+
+def _severity(velocity_mm_s: float, limits: Limits) -> str | None:
+    """The alarm that this velocity would raise if it lasted."""
+    in_force = limits_in_force(limits)
+    if velocity_mm_s < in_force.warning:
+        return None
+    return "critical" if velocity_mm_s >= in_force.critical else "warning"

@@ -1,1 +1,0 @@
-"""MQTT, Home Assistant and Prometheus."""

@@ -1,0 +1,176 @@
+"""From columns of numbers, in a table or an array, to signals and their time axis."""
+
+import re
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from edge_agent.errors import StethosError
+from edge_agent.recordings.columns.roles import Column, find_roles
+from edge_agent.recordings.columns.sampling import Doubles, EvenSampler, Pace, usual_rate
+from edge_agent.recordings.columns.time_axis import ENOUGH_ROWS, MAX_READING, TimeAxis
+from edge_agent.recordings.contents import Contents, Hints, Piece, Signal, no_samples
+from edge_agent.signal import is_trend
+
+HEAD_ROWS = 20_000
+HEAD_VALUES = 400_000
+MAX_RATE_DOUBT = 0.05
+WIDE = 64
+FREQUENCY = re.compile(r"(freq|fréq).*|k?hz|cpm|orders?", re.IGNORECASE)
+
+
+class Columns:
+    """Judges columns by their first rows. `read` gives all rows, in batches of shape (rows, columns)."""
+
+    @np.errstate(all="ignore")  # the first rows may hold infinities
+    def __init__(
+        self, path: str, columns: list[Column], read: Callable[[], Iterator[Doubles]], hints: Hints
+    ) -> None:
+        self.path = path
+        self._columns = columns
+        self._read = read
+        self._hints = hints
+        head, whole = _head(path, read())
+        # Small files come in thousands, and are parsed only once.
+        self._kept = [head] if whole else None
+        if len(columns) > max(len(head), WIDE) and whole and not hints.rows:
+            raise StethosError(
+                f"{path} has more columns than rows", "Save one sample per row and one channel per column"
+            )
+        if not hints.rows:
+            _refuse_spectrum(path, columns[0], head[:, 0])
+        self._clocks, self.signal_at = find_roles(columns, head, hints)
+        if not self.signal_at:
+            raise StethosError(
+                f"{path} has only clocks and counters", "Export it again with its signals, as decimal numbers"
+            )
+        running = [clock for clock in self._clocks if clock.pace]
+        self.clock = max(running, key=_precision, default=None)
+        self.started_s = self._start(head)
+        if not running and not hints.rows:
+            self._check_order(head)
+
+    def contents(self, layout: dict[str, str], stated_hz: float | None = None) -> Contents:
+        pace, rate_hz = (None, None) if self._hints.rows else self._pace()
+        if self.clock:
+            unit = "" if self.clock.unit_s else ", in a unit that the file does not state"
+            layout["time"] = self._titles(list(self.clock.weights)) + unit
+        if self._is_trend():
+            pace = None  # its rows keep their own times, and none is made up between them
+        used = {*self.signal_at, *(self.clock.weights if self.clock else ())}
+        if unused := [at for at in range(len(self._columns)) if at not in used]:
+            layout["clocks and counters left out"] = self._titles(unused)
+        signals = (self._columns[at] for at in self.signal_at)
+        return Contents(
+            signals=[Signal(number, each.name, each.unit) for number, each in enumerate(signals, 1)],
+            pieces=lambda: self._pieces(pace, layout),
+            rate_hz=rate_hz or stated_hz,
+            started_s=self.started_s,
+            layout=layout,
+        )
+
+    def batches(self) -> Iterator[Doubles]:
+        kept, self._kept = self._kept, None
+        return iter(kept) if kept else self._read()
+
+    def _titles(self, indices: list[int]) -> str:
+        return ", ".join(self._columns[at].name or f"column {self._columns[at].place}" for at in indices)
+
+    def _start(self, head: Doubles) -> float | None:
+        for clock in self._clocks:
+            if clock.epoch_s is not None and clock.unit_s:
+                started_s = clock.epoch_s + float(clock.times(head[:1])[0]) * clock.unit_s
+                return started_s if 0 < started_s < 3e9 else None  # LabVIEW counts from 1904
+        return None
+
+    def _check_order(self, head: Doubles) -> None:
+        for clock in self._clocks:
+            steps = clock.steps(clock.times(head))
+            if np.any(steps < 0) and not np.any(steps > 0) and len(steps) > 2:
+                raise StethosError(
+                    f"the times in {self.path} run backwards", "Sort it with the oldest row first"
+                )
+
+    def _pace(self) -> tuple[Pace | None, float | None]:
+        """The pace in the clock's own unit, and the rate."""
+        expected_hz = self._hints.rate_hz
+        if not self.clock or not (pace := self.clock.pace) or pace.doubt > MAX_RATE_DOUBT:
+            return None, None
+        if not self.clock.unit_s:  # the rate that the user gives tells how long a tick is
+            return (pace, expected_hz) if expected_hz else (None, None)
+        rate_hz = usual_rate(1 / self.clock.unit_s / pace.step, pace.doubt, expected_hz)
+        return pace._replace(step=1 / self.clock.unit_s / rate_hz), rate_hz
+
+    def _pieces(self, pace: Pace | None, layout: dict[str, str]) -> Iterator[Piece]:
+        clock = self.clock
+        if clock and pace:
+            unit_s = clock.unit_s or 1 / (pace.step * (self._hints.rate_hz or 1.0))
+            sampler = EvenSampler(pace.scaled(unit_s))
+            for steps, values in self._stamped(clock):
+                yield from sampler.feed(steps * unit_s, values)
+            if sampler.resampled:
+                layout["sampling"] = "uneven, so resampled"
+        elif clock and clock.unit_s and (self._hints.rows or self._is_trend()):
+            yield from self._timed_rows(clock, clock.unit_s)
+        else:
+            yield from (Piece(self._signals(rows)) for rows in self.batches())
+
+    def _is_trend(self) -> bool:
+        return self._hints.rows is None and is_trend(self._pace()[1])
+
+    def _timed_rows(self, clock: TimeAxis, unit_s: float) -> Iterator[Piece]:
+        """In runs of evenly spaced rows."""
+        end_s = 0.0
+        for steps, values in self._stamped(clock):
+            steps_s = np.maximum(steps, 0) * unit_s
+            times_s, usual_s = end_s + np.cumsum(steps_s), float(np.sort(steps_s)[len(steps_s) // 2]) or 1.0
+            starts = np.flatnonzero(np.abs(steps_s[1:] - usual_s) > 1e-4 * usual_s) + 1
+            for start, end in pairwise([0, *starts.tolist(), len(values)]):
+                yield Piece(values[start:end], float(times_s[start]), usual_s)
+            end_s = float(times_s[-1])
+
+    def _signals(self, rows: Doubles) -> Doubles:
+        first, last = self.signal_at[0], self.signal_at[-1]
+        return (
+            rows[:, first : last + 1] if last - first + 1 == len(self.signal_at) else rows[:, self.signal_at]
+        )
+
+    def _stamped(self, clock: TimeAxis) -> Iterator[tuple[Doubles, Doubles]]:
+        """The step that leads to each row, and its signals. A row without a time shares the last one."""
+        last = None
+        for rows in self.batches():
+            times = clock.times(rows)
+            known = np.abs(times) < MAX_READING
+            if last is None and not known.any():
+                continue
+            times = np.append(times[known.argmax()] if last is None else last, times)
+            if not known.all():
+                own_place = np.where(np.append(True, known), np.arange(len(times)), 0)
+                times = times[np.maximum.accumulate(own_place)]
+            last = times[-1]
+            yield clock.steps(times), self._signals(rows)
+
+
+def _head(path: str, batches: Iterator[Doubles]) -> tuple[Doubles, bool]:
+    """The first rows, and whether they are all."""
+    taken: list[Doubles] = []
+    for rows in batches:
+        taken.append(rows)
+        count = sum(map(len, taken))
+        if count >= HEAD_ROWS or count * rows.shape[1] >= HEAD_VALUES:
+            return np.concatenate(taken)[:HEAD_ROWS], False
+    if not taken:
+        raise no_samples(path)
+    return np.concatenate(taken), True
+
+
+def _refuse_spectrum(path: str, first: Column, values: Doubles) -> None:
+    """Analysers export spectra as readily as waveforms, and the frequencies would pass for times."""
+    in_hertz = FREQUENCY.fullmatch(first.name or "") or FREQUENCY.fullmatch(first.unit or "")
+    if in_hertz and len(values) >= ENOUGH_ROWS and np.all(np.diff(values) > 0):
+        raise StethosError(f"{path} holds a spectrum, not a waveform", "Export the time waveform instead")
+
+
+def _precision(clock: TimeAxis) -> tuple[bool, float]:
+    return clock.unit_s is not None, -clock.pace.doubt if clock.pace else 0.0

@@ -1,0 +1,118 @@
+"""Tables of numbers, as loggers, apps and spreadsheets write them."""
+
+import dataclasses
+from collections.abc import Iterator
+from itertools import chain
+
+from edge_agent.recordings.columns.columns import Columns
+from edge_agent.recordings.columns.roles import Column
+from edge_agent.recordings.columns.sampling import Doubles
+from edge_agent.recordings.contents import Contents, Hints
+from edge_agent.recordings.text.layout import Kind, find_layout
+from edge_agent.recordings.text.lines import batches, find_encoding
+from edge_agent.recordings.text.numbers import SEPARATORS
+from edge_agent.recordings.text.preamble import read_preamble
+from edge_agent.recordings.text.rows import Converter, RowParser
+from edge_agent.recordings.text.stacking import refuse_stacked_sensors
+from edge_agent.recordings.times import StampReader
+
+HEAD_LINES = 3000
+HEAD_BATCHES = 8
+
+
+def open_file(path: str, head: bytes, hints: Hints) -> Contents:
+    return Table(path, head, hints).contents()
+
+
+class Table:
+    """A text file whose layout has been worked out. `head` is its first bytes."""
+
+    def __init__(self, path: str, head: bytes, hints: Hints) -> None:
+        self._path = path
+        self._encoding = find_encoding(head)
+        self._whole_text: str | None = None  # of a small file, until it is first parsed
+        lines = self._first_lines()
+        self.layout = layout = find_layout(path, lines)
+        if not hints.rows:
+            refuse_stacked_sensors(path, layout, lines)
+        self._preamble = read_preamble(
+            lines[: layout.start], layout.dialect, len(layout.kinds), hints.rate_hz
+        )
+        self._wanted = [at for at, kind in enumerate(layout.kinds) if kind in (Kind.NUMBER, Kind.STAMP)]
+        self._stamps: dict[int, StampReader] = {}
+        self._notes = self._describe()
+        self.numeric = [
+            Column(at + 1, layout.names[at], layout.units[at], layout.kinds[at] is Kind.STAMP)
+            for at in self._wanted
+        ]
+        hints = hints._replace(rate_hz=self._preamble.rate_hz or hints.rate_hz)
+        self.columns = Columns(path, self.numeric, self.rows, hints)
+
+    def contents(self) -> Contents:
+        contents = self.columns.contents(self._notes, self._preamble.rate_hz)
+        started_s = contents.started_s or self._preamble.started_s
+        if contents.started_s and self._stamps and not any(stamp.dated for stamp in self._stamps.values()):
+            self._notes["date"] = "not used, since its day and month could be swapped"
+            started_s = None
+        # A unit stated for the whole table is that of its signals, so it had no say in finding the clocks.
+        signals = [
+            signal._replace(unit=signal.unit or self._preamble.units[self._wanted[at]])
+            for signal, at in zip(contents.signals, self.columns.signal_at, strict=True)
+        ]
+        return dataclasses.replace(contents, signals=signals, started_s=started_s)
+
+    def rows(self, converters: dict[int, Converter] | None = None) -> Iterator[Doubles]:
+        """The numeric columns, and in their place in the file's order those that have `converters`."""
+        self._stamps = {at: StampReader() for at in self._wanted if self.layout.kinds[at] is Kind.STAMP}
+        converters = {**self._stamps, **(converters or {})}
+        parser = RowParser(self.layout, sorted({*self._wanted, *converters}), converters)
+        yield from parser.parse(self._text_from(self.layout.start))
+        if parser.skipped_lines:
+            self._notes["skipped"] = f"{parser.skipped_lines} of the later lines, as notes or headers"
+        if parser.dropped_last_line:
+            self._notes["last line"] = "unfinished, so left out"
+
+    def _first_lines(self) -> list[str]:
+        texts: list[str] = []
+        lines = 0
+        for text in batches(self._path, self._encoding):
+            texts.append(text)
+            lines += text.count("\n")
+            if len(texts) == HEAD_BATCHES or (len(texts) > 1 and lines > HEAD_LINES):
+                break
+        else:
+            self._whole_text = "".join(texts)
+        return "".join(texts).removesuffix("\n").split("\n", HEAD_LINES)[:HEAD_LINES]
+
+    def _text_from(self, line: int) -> Iterator[str]:
+        text, self._whole_text = self._whole_text, None
+        following = iter([text]) if text else batches(self._path, self._encoding)
+        for text in following:
+            parts = text.split("\n", line)
+            if len(parts) > line:
+                return chain([parts[-1]], following)
+            line -= len(parts) - 1
+        return following
+
+    def _describe(self) -> dict[str, str]:
+        layout = self.layout
+        separated = (
+            f"separated by {name}" if (name := SEPARATORS.get(layout.dialect.separator)) else "one column"
+        )
+        decimals = ", decimal commas" if layout.dialect.decimal_comma else ""
+        notes = {
+            "format": f"text in {self._encoding.replace('_', '-')}, {separated}{decimals}",
+            "numbers": f"from line {layout.start + 1}, with {'a' if any(layout.names) else 'no'} header",
+        }
+        left_out = [
+            name or f"column {at + 1}"
+            for at, (kind, name) in enumerate(zip(layout.kinds, layout.names, strict=True))
+            if kind is Kind.TEXT or (kind is Kind.BLANK and name)
+        ]
+        if left_out:
+            notes["text and empty columns left out"] = ", ".join(left_out)
+        if layout.spare_names:
+            notes["headings without a column"] = ", ".join(layout.spare_names)
+        if self._preamble.rate_hz:
+            notes["rate stated above the numbers"] = f"{self._preamble.rate_hz:g} Hz"
+        return notes

@@ -1,0 +1,154 @@
+"""Opens any recording, and applies the user's options to what the file states."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edge_agent.asset import MAX_RATE_HZ, Asset
+from edge_agent.errors import StethosError
+from edge_agent.recordings.contents import Contents, Hints, Signal, no_samples
+from edge_agent.recordings.formats import open_contents
+from edge_agent.recordings.times import day_in_name, time_in_name
+from edge_agent.recordings.units import acceleration, is_other_quantity, plain, split_heading
+from edge_agent.signal import Block, Channel, Context, Floats, Gap, Stream, Unit, is_trend
+
+MAX_TIME_S = 1e11  # some three thousand years; any longer would leave the calendar
+
+
+class ChannelScale(NamedTuple):
+    """A channel's values times `scale` are in `own_unit`, and that times `factor` is in `unit`."""
+
+    unit: Unit | None
+    scale: float
+    own_unit: str | None
+    factor: float = 1.0
+
+
+class Recording:
+    """A file that has been understood. It holds no open handle, and may be read many times."""
+
+    def __init__(self, path: str, contents: Contents, asset: Asset) -> None:
+        name, rows = Path(path).name, asset.rows
+        self.path = path
+        self.contents = contents
+        self.context = Context(contents.rpm)
+        self.started_s = time_in_name(name) or contents.started_s or day_in_name(name)
+
+        picked = pick_channels(path, contents.signals, asset)
+        self._picked = None if picked == list(range(len(contents.signals))) else picked
+        signals = [contents.signals[index] for index in picked]
+        usual_scale = asset.told.scale if contents.already_scaled else asset.facts.scale
+        self.calibrations = [_calibrate(each, asset, usual_scale) for each in signals]
+        scales = [each.scale * each.factor for each in self.calibrations]
+        self._scales = np.array(scales, np.float32) if any(scale != 1 for scale in scales) else None
+        rate_hz = contents.rate_hz or asset.facts.rate if rows else _rate_hz(path, contents, asset.facts.rate)
+        self.row_s = 1 / rate_hz if rate_hz and is_trend(rate_hz) else 1.0
+        self.stream = Stream(
+            rate_hz=None if rows or (rows is None and is_trend(rate_hz)) else rate_hz,
+            channels=tuple(
+                Channel(signal.number, signal.name, calibration.unit)
+                for signal, calibration in zip(signals, self.calibrations, strict=True)
+            ),
+            full_scale=contents.full_scale and contents.full_scale * max(scales),
+        )
+
+    def read(self, start_s: float) -> Iterator[Block | Gap]:
+        """The samples in blocks of bounded size, with a gap at each pause and at the end."""
+        run_start_s, in_run = 0.0, 0
+        for values, at_s, row_s in self.contents.pieces():
+            row_s = row_s or self.row_s
+            rate_hz = self.stream.rate_hz or 1 / row_s
+            if at_s is not None:
+                if self.stream.rate_hz:
+                    at_s = max(at_s, run_start_s + in_run / rate_hz)
+                    yield Gap(round((at_s - run_start_s) * rate_hz) - in_run)
+                run_start_s, in_run = at_s, 0
+            if start_s + run_start_s + (in_run + len(values)) / rate_hz > MAX_TIME_S:
+                raise StethosError(
+                    f"{self.path} ends thousands of years ahead",
+                    "Check its times, its rate and --every",
+                    "Check its times, its rate and `every`",
+                )
+            time_s = start_s + run_start_s + in_run / rate_hz
+            yield Block(self.stream, self.samples(values), time_s, self.path, row_s, self.context)
+            in_run += len(values)
+        if not in_run:
+            raise no_samples(self.path)
+        yield Gap()
+
+    def samples(self, values: NDArray[Any]) -> Floats:
+        """The picked channels of the file's `values`, scaled."""
+        picked = values if self._picked is None else values[:, self._picked]
+        with np.errstate(over="ignore", invalid="ignore"):  # the pipeline judges what is not finite
+            samples = np.ascontiguousarray(picked, np.float32)
+            if self._scales is not None:
+                samples = samples * self._scales
+        return samples
+
+
+def open_recording(path: str, asset: Asset) -> Recording:
+    return Recording(path, open_contents(path, Hints.of(asset)), asset)
+
+
+def _rate_hz(path: str, contents: Contents, told_hz: float | None) -> float:
+    rate_hz = contents.rate_hz or told_hz
+    if rate_hz is None:
+        vague = ", and its times do not settle it" if "time" in contents.layout else ""
+        raise StethosError(
+            f"{path} does not state its sample rate{vague}", "Give it with --rate HZ", "Give it with `rate`"
+        )
+    if not 0 < rate_hz <= MAX_RATE_HZ:
+        raise StethosError(
+            f"{path} states a rate of {rate_hz:g} Hz, and the limit is {MAX_RATE_HZ:,} Hz",
+            "Check the file's header and the unit of its times",
+        )
+    return rate_hz
+
+
+def pick_channels(source: str, signals: Sequence[Signal], asset: Asset) -> list[int]:
+    """The indices of the signals that the user asks for, else of those the model uses, else of all."""
+    everything = list(range(len(signals)))
+    wanted, is_told = asset.facts.channel, bool(asset.told.channel)
+    if not wanted:
+        return everything
+    keys: dict[int | str, int] = {signal.number: at for at, signal in enumerate(signals)}
+    keys |= {signal.name.casefold(): at for at, signal in enumerate(signals) if signal.name}
+    found = [find_column(keys, each) for each in wanted]
+    if None not in found:
+        return list(dict.fromkeys(index for index in found if index is not None))
+    missing = wanted[found.index(None)]
+    names = [signal.name for signal in signals if signal.name]
+    if not is_told and len(signals) == len(wanted) and (isinstance(missing, int) or not names):
+        return everything  # the file holds just the channels that the model picked from a wider one
+    listed = ", ".join(
+        f"{each.number} ({each.name})" if each.name else str(each.number) for each in signals[:16]
+    )
+    more = " and more" if signals[16:] else ""
+    raise StethosError(
+        f"{source} has no channel {missing!r}{'' if is_told else ', which the model uses'}",
+        f"Choose with --channel among {listed}{more}",
+        f"Choose with `channel` among {listed}{more}",
+    )
+
+
+def find_column(keys: dict[int | str, int], wanted: int | str) -> int | None:
+    """Looks up a number, or a name in any case and with or without its unit."""
+    if isinstance(wanted, int):
+        return keys.get(wanted, keys.get(str(wanted)))
+    return keys.get(wanted.strip().casefold(), keys.get((split_heading(wanted)[0] or "").casefold()))
+
+
+def _calibrate(signal: Signal, asset: Asset, scale: float | None) -> ChannelScale:
+    """The user's scale and unit together outrank the file's unit, which outranks the model's usual ones."""
+    told, unit = asset.told, asset.facts.unit
+    if is_other_quantity(signal.unit):
+        return ChannelScale(None, scale or 1.0, signal.unit)
+    stated = acceleration(signal.unit)
+    if stated and not (told.scale and told.unit):
+        return ChannelScale(stated[0], told.scale or 1.0, signal.unit, stated[1])
+    if not (unit or scale) and plain(signal.unit or "") == "mv":
+        return ChannelScale(None, 1.0, signal.unit, 1e-3)  # a scope switches between V and mV with its range
+    return ChannelScale(unit, scale or 1.0, unit or signal.unit)

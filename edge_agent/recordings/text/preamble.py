@@ -1,0 +1,85 @@
+"""What the lines above a table say about its rate, units and start."""
+
+import re
+from typing import NamedTuple
+
+from edge_agent.recordings.columns.sampling import usual_rate
+from edge_agent.recordings.text.numbers import Dialect
+from edge_agent.recordings.times import time_in_name
+from edge_agent.recordings.units import ACCELERATIONS, plain, seconds_in
+
+VALUE = (
+    r"[ _]?(?:[(\[]?(?P<before>k?hz|[mµμu]?s)\b[)\]]?)?(?P<link>[\s\"':=,;]{0,12})"
+    r"(?P<number>\d+(?:[.,' ]\d{3}(?=[.,]\d))?(?:[.,]\d+|[' ]\d{3}\b)?(?:e[-+]?\d+)?)"
+    r"[\s\",;]{0,4}(?P<after>[a-zµμ/]*)"
+)
+RATE = re.compile(
+    r"(?:\bsampl(?:e|ing)[ _]?(?:rate|freq(?:uency)?)|\b(?:scan|data)[ _]?rate|\b(?:fs|odr|abtastrate)"
+    rf"|\babtastfrequenz|^\W*rate|\bsampled at){VALUE}",
+    re.IGNORECASE | re.MULTILINE,
+)
+INTERVAL = re.compile(
+    rf"(?:\bdelta[ _]?[xt]|\bdt|\btime[ _]?step|\bsampl(?:e|ing)[ _]?(?:interval|period)){VALUE}",
+    re.IGNORECASE,
+)
+HERTZ = {"": 1.0, "hz": 1.0, "s/s": 1.0, "sa/s": 1.0, "sps": 1.0, "samples/s": 1.0, "samples": 1.0}
+HERTZ |= {"khz": 1e3, "ks/s": 1e3, "ksa/s": 1e3, "ksps": 1e3, "k": 1e3}
+UNIT = re.compile(r"\bunits?\b[\s\":=,;]+([^\s\",;]+)[\s\",;]*$", re.IGNORECASE | re.MULTILINE)
+START = re.compile(r"^\W*(?:start[ _]?)?(?:date|time|started|recorded|start)\W+(\d[\d /.:,T-]+)", re.I | re.M)
+LABVIEW_UNITS = "Y_Unit_Label"
+
+
+class Preamble(NamedTuple):
+    rate_hz: float | None
+    units: list[str | None]
+    started_s: float | None
+
+
+def read_preamble(lines: list[str], dialect: Dialect, width: int, expected_hz: float | None) -> Preamble:
+    """`expected_hz` settles a rate that the file gives only roughly."""
+    units: list[str | None] = [None] * width
+    if not lines:
+        return Preamble(None, units, None)
+    text = "\n".join(line[:1000] for line in lines)
+    if labview := next((line for line in lines if line.startswith(LABVIEW_UNITS)), None):
+        units = [None, *(cell or None for cell in dialect.cells(labview)[1:]), *units][:width]
+    elif (unit := UNIT.search(text)) and plain(unit[1]) in ACCELERATIONS:
+        units = [unit[1]] * width
+    start = " ".join(re.sub(r", ?(?=\d+:)", " ", part).strip(", ") for part in START.findall(text))
+    return Preamble(
+        _stated_rate(text, dialect) or _rate_of_interval(text, dialect, expected_hz),
+        units,
+        time_in_name(start.replace("/", "-").replace(",", ".")),
+    )
+
+
+def _value(match: re.Match[str], dialect: Dialect) -> tuple[str, str]:
+    """The number and the unit of a setting."""
+    number = match["number"]
+    if dialect.separator == "," and "," in match["link"]:  # the line is a row of cells
+        number = number.partition(",")[0]
+    return number, plain(match["before"] or match["after"])
+
+
+def _stated_rate(text: str, dialect: Dialect) -> float | None:
+    for match in RATE.finditer(text):
+        number, unit = _value(match, dialect)
+        # "25,600 Hz" and "25.600 Hz" group thousands, unless the mark is the table's decimal mark.
+        grouping = dialect.thousands or ("." if dialect.decimal_comma else ",")
+        value = dialect._replace(thousands=grouping if HERTZ.get(unit) == 1 else None).number(number)
+        if value and unit in HERTZ:
+            return value * HERTZ[unit]
+    return None
+
+
+def _rate_of_interval(text: str, dialect: Dialect, expected_hz: float | None) -> float | None:
+    for match in INTERVAL.finditer(text):
+        number, unit = _value(match, dialect)
+        value = Dialect(None).number(number)
+        if not value or not (seconds_in(unit) or value < 1):
+            continue
+        # LabVIEW writes 1/1024 s as 0.000977. With one digit, as in 0.003, the number is meant exactly.
+        digits = int(re.sub(r"\D", "", number.lower().partition("e")[0])[:18]) or 1
+        doubt = 0.5 / digits if digits > 10 else 0.0
+        return usual_rate(1 / value / (seconds_in(unit) or 1.0), doubt, expected_hz)
+    return None

@@ -1,0 +1,48 @@
+"""A replay as lines for a person: one for each event, and one for each run of like recordings."""
+
+from collections.abc import Iterable, Iterator
+from datetime import timedelta
+
+from edge_agent.monitor.events import Event, Transition, moment
+from edge_agent.pipeline.recording_result import RecordingResult
+
+# Undated recordings start at Unix time 0, and are shown as time since the start.
+UNDATED_BEFORE_S = 5 * 365 * 86_400
+
+
+def clock_text(time_s: float) -> str:
+    if 0 <= time_s < UNDATED_BEFORE_S:
+        return f"+{timedelta(seconds=round(time_s))}"
+    return f"{moment(time_s):%Y-%m-%d %H:%M:%S}"
+
+
+def timeline_lines(items: Iterable[Event | RecordingResult]) -> Iterator[str]:
+    run: list[RecordingResult] = []
+    for item in items:
+        if run and (isinstance(item, Event) or item.label != run[0].label or item.problem or run[0].problem):
+            yield _run_line(run)
+            run = []
+        if isinstance(item, Event):
+            yield event_line(item)
+        else:
+            run.append(item)
+    if run:
+        yield _run_line(run)
+
+
+def event_line(event: Event) -> str:
+    severity = "" if event.state is Transition.CLEARED else f" ({event.severity})"
+    return f">> {clock_text(event.time.timestamp())}  {event.alarm} {event.state}{severity}: {event.message}"
+
+
+def _run_line(run: list[RecordingResult]) -> str:
+    score = _range("score {}", [each.score for each in run])
+    velocity = _range("{} mm/s", [each.velocity_rms_mm_s for each in run])
+    names = (run[0].problem or run[0].recording) + (f" and the next {len(run) - 1}" if run[1:] else "")
+    return "  ".join(filter(None, (f"   {run[0].label:<10}", score, velocity, names)))
+
+
+def _range(form: str, values: list[float | None]) -> str:
+    known = [value for value in values if value is not None]
+    ends = dict.fromkeys(f"{end:.2f}" for end in (min(known), max(known))) if known else {}
+    return f"{form.format(' to '.join(ends)):<18}" if ends else ""

@@ -1,0 +1,232 @@
+"""The `mqtt` source. It has no thread: each message is decoded on the thread that received it."""
+
+import contextlib
+import math
+import time
+from collections import deque
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
+
+import msgspec
+import numpy as np
+from msgspec import Meta
+
+from edge_agent.asset import MAX_RATE_HZ
+from edge_agent.errors import StethosError
+from edge_agent.recordings.times import unix_unit_s
+from edge_agent.signal import Floats, Gap, Trouble, is_trend
+from edge_agent.sources.json_keys import look_up
+from edge_agent.sources.source import Release, SensorSource, Services, Text
+from edge_agent.sources.streams.blocks import Layout, SharedSensor, numbered
+from edge_agent.sources.streams.decoders import MAX_CHANNELS, SampleFormat
+from edge_agent.sources.streams.ordering import Numbered, Reorderer, Skipped
+from edge_agent.sources.streams.timing import STALE_S
+from edge_agent.sources.streams.wire_source import Binary, ByteOrder, ChannelCount
+
+MAX_MESSAGE_BYTES = 8 << 20
+MAX_ROW_VALUES = 4096
+LEAST_JUMP_S = 0.02
+WAITING_S, MOST_WAITING_MESSAGES = 1.0, 50
+REMEMBERED_MESSAGES = 32
+# Smaller messages can be equal by chance.
+TELLING_BYTES = 256
+
+
+class MqttSource(SensorSource, frozen=True, kw_only=True, tag="mqtt"):
+    """Blocks of a waveform, or rows of values, on a topic of the agent's broker."""
+
+    reports_silence: ClassVar[bool] = False
+    exclusive: ClassVar[bool] = False
+    may_send_bursts: ClassVar[bool] = True
+
+    topic: Annotated[
+        str, Meta(max_length=1024, pattern=r"^[^+#\x00]+$", description="One sensor's topic; no wildcards")
+    ]
+    format: Annotated[
+        Literal["json"] | Binary, Meta(description="JSON, or raw samples. Raw integers span -1 to 1")
+    ] = "json"
+    channels: ChannelCount = 1
+    byte_order: ByteOrder = "little"
+    samples_key: Annotated[
+        Text | Annotated[tuple[Text, ...], Meta(min_length=1, max_length=MAX_CHANNELS)],
+        Meta(description="The key of the samples, or one key for each channel. A dot steps into an object"),
+    ] = "samples"
+    rate_key: Annotated[Text, Meta(description="The key of the sample rate in Hz, if sent")] = "rate"
+    time_key: Annotated[Text, Meta(description="The key of the block's time, if sent")] = "time"
+
+    @property
+    def broker_topic(self) -> str:
+        return self.topic
+
+    def open(self, sensor: SharedSensor, services: Services) -> Release:
+        return services.subscribe(self.topic, Subscriber(self, sensor).receive)
+
+
+class Message(NamedTuple):
+    layout: Layout
+    values: Floats
+    time_s: float | None = None
+
+
+class Subscriber:
+    def __init__(self, settings: MqttSource, sensor: SharedSensor) -> None:
+        self._settings = settings
+        self._sensor = sensor
+        self._raw = SampleFormat(settings.format, settings.channels, settings.byte_order)
+        self._reorderer: Reorderer[Message] = Reorderer(bunching=STALE_S)
+        self._last_was_good = self._has_fractions = False
+        self._last_length_s = self._in_order_s = 0.0
+        self._checksums: deque[int] = deque(maxlen=REMEMBERED_MESSAGES)
+        self._duplicates = self._last_checksum = 0
+
+    def receive(self, payload: bytes, retained: bool) -> None:
+        # A retained message may be months old, and would make a dead sensor look alive.
+        # An empty one only clears a retained one.
+        if retained or not payload or not self._sensor.makers:
+            return
+        try:
+            message = self._decode(payload)
+        except StethosError as error:
+            self._reject(error)
+            return
+        self._last_was_good = True
+        if self._is_duplicate(payload, message):
+            return
+        for each in self._in_order(message):
+            if isinstance(each, Gap):
+                self._sensor.gap(each)
+            else:
+                self._sensor.feed(each.layout, each.values)
+                self._sensor.idle(math.inf)  # for a machine that expects bursts, each message is one
+
+    def _is_duplicate(self, payload: bytes, message: Message) -> bool:
+        """QoS 1 may deliver a message twice. Endless repeats are left for the monitor to find."""
+        checksum, timed = hash(payload), message.time_s is not None
+        if len(payload) >= TELLING_BYTES:
+            known = checksum in self._checksums
+        else:
+            known = timed and checksum == self._last_checksum
+        self._duplicates = self._duplicates + 1 if known else 0
+        if not known:
+            self._checksums.append(checksum)
+        elif timed and self._duplicates > 2 and checksum == self._last_checksum:
+            cause = f"The same message keeps coming on {self._settings.topic}"
+            self._sensor.trouble(Trouble(StethosError(cause, "Check the sensor and its gateway")))
+        self._last_checksum = checksum
+        return known and (timed or (self._duplicates == 1 and not self._sensor.interval_s))
+
+    def _reject(self, error: StethosError) -> None:
+        """One bad message within a stream is only a gap."""
+        if self._last_was_good and not self._sensor.interval_s:
+            self._sensor.gap(Gap())
+        else:
+            cause = f"A message on {self._settings.topic} {error.cause}"
+            self._sensor.trouble(Trouble(StethosError(cause, error.repair)))
+        self._last_was_good = False
+
+    def _in_order(self, message: Message) -> Iterator[Message | Gap]:
+        """The sensor's clock may be wrong, so it only shows whether a block follows on from the last."""
+        asset, in_bursts = self._sensor.assets[0], self._sensor.interval_s
+        rate_hz = message.layout.rate_hz or asset.facts.rate
+        if message.time_s is None or not rate_hz or is_trend(rate_hz) or asset.rows or in_bursts:
+            yield message
+            return
+        length_s = len(message.values) / rate_hz
+        self._has_fractions |= not message.time_s.is_integer()
+        rounded = not (self._has_fractions or length_s.is_integer())
+        # Some sensors date a block's first sample and some its last.
+        tolerance_s = max(0.75 * length_s, 1.0 if rounded else LEAST_JUMP_S) + max(
+            length_s - self._last_length_s, 0
+        )
+        self._last_length_s = length_s
+        patience = min(math.ceil(WAITING_S / length_s), MOST_WAITING_MESSAGES)
+        for each in self._reorderer.admit(Numbered(message, message.time_s, length_s, tolerance_s), patience):
+            if isinstance(each, Skipped):
+                # No more can be lost than there was time for. The rest is a step of the sensor's clock.
+                is_loss = each.length <= time.monotonic() - self._in_order_s + STALE_S
+                yield Gap(round(each.length * rate_hz) if is_loss else 0)
+            else:
+                self._in_order_s = time.monotonic()
+                yield each
+
+    def _decode(self, payload: bytes) -> Message:
+        if len(payload) > MAX_MESSAGE_BYTES:
+            raise StethosError(f"has {len(payload):,} bytes", f"Send at most {MAX_MESSAGE_BYTES:,} at a time")
+        if self._settings.format == "json":
+            asset = self._sensor.assets[0]
+            return decode_json(payload, self._settings, rows=asset.rows, slow=is_trend(asset.told.rate))
+        if len(payload) % self._raw.frame_bytes:
+            raise StethosError(
+                f"has {len(payload):,} bytes, which is no multiple of {self._raw.frame_bytes}",
+                "Check `format` and `channels`",
+            )
+        return Message(self._raw.layout(), self._raw.values(payload))
+
+
+def decode_json(payload: bytes, settings: MqttSource, *, rows: bool | None, slow: bool) -> Message:
+    """`rows` is whether the model scores rows, and `slow` whether the machine's `rate` is that of a trend."""
+    try:
+        document = msgspec.json.decode(payload)
+    except (ValueError, RecursionError) as error:
+        raise StethosError("is not valid JSON", "Set `format` for raw samples; send NaN as null") from error
+    samples = _samples(document, settings, rows=slow if rows is None else rows)
+    stated_hz = look_up(document, settings.rate_key)
+    try:
+        with np.errstate(over="ignore"):
+            if isinstance(samples, dict):
+                values = np.array(list(samples.values()), np.float32).T
+            else:
+                values = np.array(samples, np.float32)
+        if values.ndim < 2:
+            one_row = (rows and stated_hz is None) or isinstance(samples, dict)
+            values = values.reshape(-1, values.size if one_row else settings.channels)
+    except (ValueError, TypeError, OverflowError) as error:
+        raise StethosError(
+            "does not hold equally many numbers for each channel", "Check `samples_key` and `channels`"
+        ) from error
+    widest = MAX_ROW_VALUES if rows else MAX_CHANNELS
+    if values.ndim > 2 or not values.size or values.shape[1] > widest:
+        raise StethosError(
+            f"holds an array of shape {values.shape}",
+            f"Send one or more samples of at most {widest} channels",
+        )
+    signals = numbered(samples if isinstance(samples, dict) else [None] * values.shape[1])
+    rate_hz = None if rows and isinstance(samples, dict) else _rate_hz(stated_hz)
+    return Message(Layout(signals, rate_hz), values, _unix_time_s(look_up(document, settings.time_key)))
+
+
+def _samples(document: Any, settings: MqttSource, *, rows: bool) -> Any:
+    """An array, or an object with a number or an array for each channel."""
+    if not isinstance(document, dict):
+        return document
+    keys = settings.samples_key
+    found = {key: look_up(document, key) for key in ([keys] if isinstance(keys, str) else keys)}
+    missing = [key for key, value in found.items() if value is None]
+    if not missing:
+        return found[keys] if isinstance(keys, str) else {key.rpartition(".")[2]: found[key] for key in keys}
+    if rows and isinstance(keys, str):
+        numbers = {key: value for key, value in document.items() if isinstance(value, int | float | None)}
+        return {key: value for key, value in numbers.items() if key != settings.time_key}
+    raise StethosError(
+        f"has no key {missing[0]!r}", f"Set `samples_key`; its keys are {str(list(document)[:12])[:200]}"
+    )
+
+
+def _rate_hz(stated: Any) -> float | None:
+    if stated is None:
+        return None
+    with contextlib.suppress(ValueError, TypeError, OverflowError):
+        if 0 < float(stated) <= MAX_RATE_HZ:
+            return float(stated)
+    raise StethosError(f"states a rate of {str(stated)[:40]!r}", "Send the rate in Hz, or change `rate_key`")
+
+
+def _unix_time_s(stated: Any) -> float | None:
+    """From ISO 8601, or from Unix time in any unit."""
+    if isinstance(stated, str):
+        with contextlib.suppress(ValueError):
+            moment = datetime.fromisoformat(stated)
+            return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    unit_s = unix_unit_s(stated) if isinstance(stated, int | float) else None
+    return float(stated / round(1 / unit_s)) if unit_s else None

@@ -1,1 +1,0 @@
-"""Sensors, streams and folders, turned into blocks of samples as they happen."""

@@ -1,0 +1,64 @@
+"""What one machine leaves behind: its history, and the waveform and features of each episode."""
+
+from collections.abc import Sequence
+
+from edge_agent.config.settings import MachineSettings
+from edge_agent.monitor.events import Event, Phase, Transition
+from edge_agent.pipeline import Pipeline, Progress
+from edge_agent.signal import Block, Gap, Stream
+from edge_agent.store.feature_buffer import FeatureBuffer
+from edge_agent.store.storage import Storage
+from edge_agent.store.waveform_buffer import WaveformBuffer
+
+SLOWEST_SPEECH_RATE_HZ = 2000
+
+
+class MachineEvidence:
+    def __init__(self, machine: str, storage: Storage, pipeline: Pipeline) -> None:
+        self.keeps_waveform = False
+        self.waveform, self.features = WaveformBuffer(machine, storage), FeatureBuffer(machine, storage)
+        self._machine, self._storage = machine, storage
+        self._episodes = {kind: status.episode for kind, status in pipeline.alarms.items()}
+        self.follow([], pipeline)
+
+    def expect(self, stream: Stream | None, settings: MachineSettings) -> None:
+        """Sound can come through any source. Only a unit, or a rate too low for speech, rules it out."""
+        self.keeps_waveform = False
+        if stream and stream.rate_hz:
+            mute = all(channel.unit for channel in stream.channels) or stream.rate_hz < SLOWEST_SPEECH_RATE_HZ
+            by_default = mute and not settings.source.records_sound
+            self.keeps_waveform = by_default if settings.keep_waveform is None else settings.keep_waveform
+        if not self.keeps_waveform:
+            self.waveform.erase()
+
+    def observe(self, item: Block | Gap, progress: Progress, pipeline: Pipeline) -> None:
+        """Evidence is kept of each episode as it begins, even under a shelf."""
+        if self.keeps_waveform:
+            self.waveform.hear(item)
+        for reading in progress.readings:
+            self.features.note(reading, pipeline)
+            self._storage.history.add(
+                self._machine, reading.time_s, reading.shown_score, reading.velocity_mm_s, reading.context
+            )
+        begun = [(each.alarm, each.episode) for each in progress.events if each.state is Transition.RAISED]
+        statuses = (alarm.status for alarm in pipeline.monitor.alarms.values())
+        begun += [
+            (each.alarm, each.episode) for each in statuses if each.phase is Phase.SHELVED and each.episode
+        ]
+        for kind, episode in begun:
+            if self._episodes[kind] != episode:
+                self._episodes[kind] = episode
+                self.waveform.keep(episode)
+                self.features.open(kind, episode, pipeline.asset.facts)
+        self.waveform.trim()
+
+    def follow(self, events: Sequence[Event], pipeline: Pipeline) -> None:
+        store, alarms = self._storage.evidence, pipeline.alarms.values()
+        store.open[self._machine] = [each.episode for each in alarms if each.active and each.episode]
+        store.labelled.update(each.episode for each in events if each.state is Transition.LABELLED)
+        for event in events:
+            self.features.follow(event)
+
+    def close(self) -> None:
+        self.waveform.erase()
+        self.features.close()

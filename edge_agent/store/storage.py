@@ -1,0 +1,43 @@
+"""History and evidence, and the thread that writes them."""
+
+import time
+from pathlib import Path
+
+from edge_agent.config.settings import StorageSettings
+from edge_agent.store.evidence import KEEP_EVIDENCE, EvidenceStore
+from edge_agent.store.history import History
+from edge_agent.tasks import TaskThread
+
+KEEP_HISTORY = "keep history"
+SAVE_EVERY_S, SAVE_EVERY_S_PER_MACHINE = 30.0, 0.5
+ALL_WAVEFORMS_BYTES = 32_000_000
+MEGABYTE = 1e6
+
+
+class Storage:
+    """`waveform_bytes` is each machine's share of the memory for clips."""
+
+    def __init__(self, state_dir: Path) -> None:
+        self.history, self.evidence = History(state_dir, 0), EvidenceStore(state_dir, 0)
+        self.disk = TaskThread("disk")
+        self.waveform_bytes = self._every_s = 0.0
+        self._saved_s = time.monotonic()
+        self.disk.add(KEEP_HISTORY, self.history.database.verify)
+
+    def configure(self, settings: StorageSettings, machines: int) -> None:
+        self.history.quota_bytes = settings.history_mb * MEGABYTE
+        self.evidence.quota_bytes = settings.evidence_mb * MEGABYTE
+        self.waveform_bytes = ALL_WAVEFORMS_BYTES / machines
+        # Each save rewrites a few pages for each machine, so a large fleet saves less often.
+        self._every_s = SAVE_EVERY_S + SAVE_EVERY_S_PER_MACHINE * machines
+        self.disk.add(KEEP_EVIDENCE, self.evidence.survey)
+
+    def save(self, *, only_if_due: bool = False) -> None:
+        if not only_if_due or self.history.crowded or time.monotonic() - self._saved_s > self._every_s:
+            self._saved_s = time.monotonic()
+            self.disk.add(KEEP_EVIDENCE, self.evidence.check_disk)
+            self.disk.add(KEEP_HISTORY, self.history.save)
+
+    def close(self, timeout_s: float) -> None:
+        self.disk.finish(timeout_s)
+        self.history.database.close()

@@ -1,0 +1,77 @@
+"""Slow work, kept off the scoring loop."""
+
+import logging
+import queue
+import sqlite3
+import threading
+import time
+from collections.abc import Callable
+
+from edge_agent.errors import StethosError
+
+MAX_WAITING_BYTES = 128_000_000
+TASK_OVERHEAD_BYTES = 10_000
+REST_FACTOR = 20
+LONGEST_REST_S = 0.02
+
+log = logging.getLogger(__name__)
+
+
+class TaskThread:
+    """One thread that does tasks in turn. `troubles` says why the last task of each kind failed.
+
+    Unlike an executor's thread, this one cannot keep the process from ending while a disk hangs.
+    """
+
+    def __init__(self, name: str) -> None:
+        self.troubles: dict[str, str] = {}
+        self._waiting: queue.SimpleQueue[tuple[str, Callable[[], object], int] | None] = queue.SimpleQueue()
+        self._added_bytes = self._done_bytes = 0
+        self._finishing = threading.Event()
+        self._thread = threading.Thread(target=self._run, name=name, daemon=True)
+        self._thread.start()
+
+    @property
+    def idle(self) -> bool:
+        return self._added_bytes == self._done_bytes
+
+    def add(self, kind: str, task: Callable[[], object], size_bytes: int = 0) -> None:
+        """`kind` completes "Stethos cannot ...". `size_bytes` is the memory that the task holds on to."""
+        if self._added_bytes - self._done_bytes > MAX_WAITING_BYTES:
+            self.troubles[kind] = f"Stethos cannot {kind}: too much is waiting for the disk."
+            return
+        self._added_bytes += size_bytes + TASK_OVERHEAD_BYTES
+        self._waiting.put((kind, task, size_bytes + TASK_OVERHEAD_BYTES))
+
+    def finish(self, timeout_s: float) -> None:
+        self._finishing.set()
+        self._waiting.put(None)
+        self._thread.join(timeout_s)
+
+    def _run(self) -> None:
+        while job := self._waiting.get():
+            began_s = time.thread_time()
+            self._do(*job)
+            del job
+            # When a whole plant alarms at once, its evidence must not hold up its events.
+            self._finishing.wait(min(REST_FACTOR * (time.thread_time() - began_s), LONGEST_REST_S))
+
+    def _do(self, kind: str, task: Callable[[], object], size_bytes: int) -> None:
+        try:
+            task()
+        except Exception as error:
+            self.troubles[kind] = f"Stethos cannot {kind}: {explain(error)}"
+        else:
+            self.troubles.pop(kind, None)
+        self._done_bytes += size_bytes
+
+
+def explain(error: Exception) -> StethosError:
+    """An error that nobody foresaw is logged with its traceback."""
+    if isinstance(error, StethosError):
+        return error
+    if isinstance(error, OSError | sqlite3.Error):
+        reason = getattr(error, "strerror", None) or str(error)
+        return StethosError(reason, "Check the disk's free space and permissions")
+    log.error("Unexpected error", exc_info=error)
+    return StethosError(repr(error), "This is a fault in Stethos; the log has the details")
