@@ -13,6 +13,7 @@ from edge_agent.config.broker import MqttSettings
 from edge_agent.config.settings import MachineSettings
 from edge_agent.daemon.machine import Machine, MachineServices
 from edge_agent.daemon.model_choice import ModelChoice
+from edge_agent.dsp.batching import run
 from edge_agent.errors import StethosError
 from edge_agent.model.bundle import Model
 from edge_agent.monitor.events import AlarmKind
@@ -54,7 +55,7 @@ class SensorTrial:
         if isinstance(item, Block):
             self.level.add(item)
         try:
-            _, events, flaws, _ = self.machine.take(item, CLOCK.now_s())
+            _, events, flaws, _ = run(self.machine.take(item, CLOCK.now_s()))
         except StethosError as error:
             self.trouble = error.in_config()
             return
@@ -92,9 +93,10 @@ class SensorTrials(ExitStack):
         """Each item, once its trial has taken it. None comes between them. It never ends."""
         while True:
             self._services.inbox.next_call(POLL_S)
-            if taken := self._services.inbox.next_item():
-                self.trials[taken[0]].take(taken[1])
-            yield (self.trials[taken[0]], taken[1]) if taken else None
+            for name, item in self._services.inbox.next_round():
+                self.trials[name].take(item)
+                yield self.trials[name], item
+            yield None
 
 
 def with_own_client_id(broker: MqttSettings) -> MqttSettings:

@@ -185,8 +185,7 @@ class Agent:
         while not self._stopping:
             if call := inbox.next_call(min(ticked_s + TICK_S, committer.due_s) - time.monotonic()):
                 call()
-            if taken := inbox.next_item():
-                fleet.take(*taken)
+            fleet.take(inbox.next_round())
             if (now_s := time.monotonic()) >= ticked_s + TICK_S:
                 self._tick(now_s, min(now_s - ticked_s, LONGEST_TICK_S))
                 ticked_s = now_s

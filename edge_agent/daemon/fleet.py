@@ -1,8 +1,7 @@
 """All the machines of the config, and what falls due for them."""
 
 import logging
-from collections.abc import Callable, Mapping
-from functools import partial
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from edge_agent.clock import CLOCK
@@ -13,8 +12,8 @@ from edge_agent.daemon.machine import Machine, MachineServices
 from edge_agent.daemon.model_choice import ModelChoice, latest_baselines
 from edge_agent.daemon.models import Loaded
 from edge_agent.daemon.shared_operation import SharedOperation
+from edge_agent.dsp.batching import Steps, run_together
 from edge_agent.errors import StethosError
-from edge_agent.monitor.events import Event
 from edge_agent.monitor.state import from_events
 from edge_agent.mqtt.link import Link
 from edge_agent.signal import Block
@@ -80,42 +79,48 @@ class Fleet:
         if refusals:
             raise refusals[0]
 
-    def take(self, name: str, item: Item) -> None:
-        machine = self.machines[name]
-        if isinstance(item, FileRead):
-            for key in machine.files_done(item.key):
-                self.state.mark_read(name, key)
-            self.committer.add(machine)
-        elif isinstance(item, Block) and machine.settings.asset:
-            block = self._shared.completed(machine, item)
-            self._run(machine, lambda now_s: machine.take(block, now_s).events)
-            self._shared.note(machine)
-        else:
-            self._run(machine, lambda now_s: machine.take(item, now_s).events)
+    def take(self, items: Iterable[tuple[str, Item]]) -> None:
+        """The sensors of an asset go one after another, since each may tell the next how it runs."""
+        by_asset: dict[str, list[tuple[Machine, Item]]] = {}
+        for name, item in items:
+            machine = self.machines[name]
+            by_asset.setdefault(machine.settings.asset or name, []).append((machine, item))
+        run_together(map(self._take_in_turn, by_asset.values()))
 
     def tick(self, elapsed_s: float, link: Link | None) -> None:
         self._follow_clock()
         for machine in self.machines.values():
             topic = machine.settings.source.broker_topic
             trouble = link.trouble_on(topic) if link and topic else None
-            self._run(
-                machine, partial(machine.tick, elapsed_s, link_trouble=str(trouble) if trouble else None)
-            )
-            if machine.needs_recording:
-                self.committer.add(machine)
+            try:
+                events = machine.tick(elapsed_s, CLOCK.now_s(), str(trouble) if trouble else None)
+            except Exception as error:
+                events = machine.fail(error, CLOCK.now_s())
+            if events or machine.needs_recording:
+                self.committer.add(machine, events)
 
     def remove(self, name: str) -> None:
         """It does not wait for the source to end."""
         self.machines[name].close()
         self.committer.add(self.machines.pop(name))
 
-    def _run(self, machine: Machine, step: Callable[[float], list[Event]]) -> None:
-        try:
-            events = step(CLOCK.now_s())
-        except Exception as error:
-            events = machine.fail(error, CLOCK.now_s())
-        if events:
-            self.committer.add(machine, events)
+    def _take_in_turn(self, items: list[tuple[Machine, Item]]) -> Steps[None]:
+        for machine, item in items:
+            if isinstance(item, FileRead):
+                for key in machine.files_done(item.key):
+                    self.state.mark_read(machine.name, key)
+                self.committer.add(machine)
+                continue
+            if isinstance(item, Block):
+                item = self._shared.completed(machine, item)
+            try:
+                events = (yield from machine.take(item, CLOCK.now_s())).events
+            except Exception as error:
+                events = machine.fail(error, CLOCK.now_s())
+            if events:
+                self.committer.add(machine, events)
+            if isinstance(item, Block):
+                self._shared.note(machine)
 
     def _follow_clock(self) -> None:
         step_s, self._clock_stepped_s = CLOCK.stepped_s - self._clock_stepped_s, CLOCK.stepped_s

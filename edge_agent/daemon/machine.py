@@ -18,6 +18,7 @@ from edge_agent.control import DEFAULT_LEARNING_S, Repaired
 from edge_agent.daemon.live_learning import LiveLearning, fit_live_baseline
 from edge_agent.daemon.model_choice import ModelChoice, remove_unused
 from edge_agent.daemon.models import Loaded
+from edge_agent.dsp.batching import Steps
 from edge_agent.errors import StethosError, encodable
 from edge_agent.learning.learner import Learner, LearningProgress
 from edge_agent.model.bundle import Model, asset_for
@@ -214,7 +215,7 @@ class Machine:
         self.choice.decline(self.choice.chosen is None)
         self._follow()
 
-    def take(self, item: Block | Gap | Trouble | Finished, now_s: float) -> Progress:
+    def take(self, item: Block | Gap | Trouble | Finished, now_s: float) -> Steps[Progress]:
         if isinstance(item, Finished):
             self.finished = True
             return Progress.of()
@@ -225,7 +226,7 @@ class Machine:
             self.lost_samples += item.lost_samples
         else:
             item = self._receive(item)
-        progress = self.pipeline.feed(item, now_s)
+        progress = yield from self.pipeline.feed_in_steps(item, now_s)
         self._wait_for_fitting()
         if self.evidence:
             self.evidence.observe(item, progress, self.pipeline)

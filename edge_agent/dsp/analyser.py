@@ -7,11 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from edge_agent.asset import Asset
+from edge_agent.dsp.batching import Steps, run
 from edge_agent.dsp.conform import match_channels
-from edge_agent.dsp.frontend import (
-    FrontEnd,
-    design_front_end,
-)
+from edge_agent.dsp.frontend import FrontEnd, design_front_end
 from edge_agent.dsp.health import Flaw, find_flaws
 from edge_agent.dsp.repeats import Repeats
 from edge_agent.dsp.spans import SpanCutter, Spans
@@ -60,35 +58,42 @@ class Analyser:
             self._adopt(front_end or self._design(0.0))
 
     def feed(self, block: Block) -> list[Batch]:
+        return run(self.feed_in_steps(block))
+
+    def feed_in_steps(self, block: Block) -> Steps[list[Batch]]:
         samples = block.samples if self._columns is None else block.samples[:, self._columns]
-        return [batch for cut in self._spans.feed(block, samples) for batch in self._analyse(cut)]
+        batches = []
+        for cut in self._spans.feed(block, samples):
+            batches += yield from self._analyse(cut)
+        return batches
 
     def flush(self, *, whole_snapshot: bool = True) -> list[Batch]:
         """What remains before a gap. Only a snapshot may set the length of a window; a stub may not."""
         if self.front_end is None and not whole_snapshot:
             self._adopt(self._design(self._spans.span_s))
-        batches = self._analyse(tail) if (tail := self._spans.flush()) else []
+        batches = run(self._analyse(tail)) if (tail := self._spans.flush()) else []
         if self._windows is not None and len(features := self._windows.flush()):
             no_spans = np.empty((0, 0, 0), np.float32)
             batches.append(Batch(no_spans, [], 0.0, [], [], features, [-1] * len(features)))
         self._repeats.end_stretch()
         return batches
 
-    def _analyse(self, cut: Spans) -> list[Batch]:
+    def _analyse(self, cut: Spans) -> Steps[list[Batch]]:
         spans, starts_s, span_s, contexts = cut
-        if not starts_s:
-            return []
         if spans.shape[2] > 1:
             # Every later step works along one channel, so each channel's samples are put together once.
             spans = np.ascontiguousarray(spans.transpose(0, 2, 1)).transpose(0, 2, 1)
         found = find_flaws(spans, self._full_scales)
         flaws = [flaw or self._repeats.check(span) for flaw, span in zip(found, spans, strict=True)]
         if not any(flaws):
-            return [Batch(spans, starts_s, span_s, contexts, flaws, *self._features(spans, span_s))]
+            features, ending_spans = yield from self._features(spans, span_s)
+            return [Batch(spans, starts_s, span_s, contexts, flaws, features, ending_spans)]
         batches, first = [], 0
-        for usable, run in itertools.groupby(flaws, lambda flaw: flaw is None or flaw.scorable):
-            part = slice(first, first := first + len(list(run)))
-            features, ending_spans = self._features(spans[part], span_s) if usable else self._skip()
+        for usable, alike in itertools.groupby(flaws, lambda flaw: flaw is None or flaw.scorable):
+            part = slice(first, first := first + len(list(alike)))
+            features, ending_spans = (
+                (yield from self._features(spans[part], span_s)) if usable else self._skip()
+            )
             batches.append(
                 Batch(
                     spans[part], starts_s[part], span_s, contexts[part], flaws[part], features, ending_spans
@@ -96,7 +101,7 @@ class Analyser:
             )
         return batches
 
-    def _features(self, spans: Floats, span_s: float) -> tuple[Floats, list[int]]:
+    def _features(self, spans: Floats, span_s: float) -> Steps[tuple[Floats, list[int]]]:
         if self.front_end is None or (self._self_designed and self._outgrown(self.front_end, span_s)):
             self._adopt(self._design(span_s))
         assert self._windows is not None

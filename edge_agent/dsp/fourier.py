@@ -63,9 +63,14 @@ def span_powers(span: Floats, bins: int, known: Floats | None = None) -> Floats:
     """
     if known is not None and bins <= known.shape[1]:
         return known[:, :bins]
-    rows = centred(span[None])[0]
-    rows *= hann(len(span))
-    return power(first_bins(rows, bins))
+    return powers_of_spans(span[None], bins)[0]
+
+
+def powers_of_spans(spans: Floats, bins: int) -> Floats:
+    """The `span_powers` of each in (spans, samples, channels)."""
+    rows = centred(spans).reshape(-1, spans.shape[1])
+    rows *= hann(spans.shape[1])
+    return power(first_bins(rows, bins)).reshape(len(spans), spans.shape[2], -1)
 
 
 def hann(samples: int) -> Floats:

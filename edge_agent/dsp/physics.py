@@ -5,9 +5,10 @@ from functools import partial
 from typing import NamedTuple
 
 from edge_agent.asset import Asset, Facts
+from edge_agent.dsp.batching import Call, Steps
 from edge_agent.dsp.bearing import shows_defect
 from edge_agent.dsp.envelope import Envelope
-from edge_agent.dsp.fourier import span_powers
+from edge_agent.dsp.fourier import powers_of_spans
 from edge_agent.dsp.impacts import lasting_kurtosis
 from edge_agent.dsp.speed import Speed, SpeedTracker
 from edge_agent.dsp.velocity import shows_velocity, velocity_bins, velocity_rms_mm_s
@@ -59,14 +60,16 @@ class Physics:
 
     def measure(
         self, samples: Floats, duration_s: float, context: Context = NO_CONTEXT, *, usable: bool = True
-    ) -> Span:
+    ) -> Steps[Span]:
         velocity_mm_s, column, kurtoses, envelope, powers = None, 0, None, None, None
         velocities: Sequence[float | None] = ()
         speed = self.speeds.speed(context, duration_s)
         self._bearing_due_s -= duration_s
         self._spans += 1
         if usable and self._shows_velocity:
-            powers = span_powers(samples, velocity_bins(len(samples), self._rate_hz))
+            powers = (
+                yield Call(powers_of_spans, samples[None], (velocity_bins(len(samples), self._rate_hz),))
+            )[0]
         if usable and self._bearing_due_s <= 0 and (kurtoses := lasting_kurtosis(samples, self._rate_hz)):
             self._bearing_due_s, self._dues = BEARING_EVERY_S, self._dues + 1
         is_due = kurtoses and (

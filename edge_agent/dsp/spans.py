@@ -45,16 +45,15 @@ class SpanCutter:
         if rate_hz is None:
             starts_s = [block.time_s + row * block.row_s for row in range(len(samples))]
             rows = None if operation is None else operation[:, None]
-            return [Spans(samples[:, None], starts_s, 0.0, self._contexts(len(samples), rows))]
+            contexts = self._contexts(len(samples), rows)
+            return [Spans(samples[:, None], starts_s, 0.0, contexts)] if starts_s else []
         if operation is None:
-            return [self._cut(samples, None, block.time_s, rate_hz)]
+            return self._cut(samples, None, block.time_s, rate_hz)
         # One at a time, as each span's speed sets the length of the next.
         cuts, first = [], 0
         while first < len(samples):
             part = slice(first, first := first + max(self._length(rate_hz) - self._cutter.held, 1))
-            cuts.append(
-                self._cut(samples[part], operation[part], block.time_s + part.start / rate_hz, rate_hz)
-            )
+            cuts += self._cut(samples[part], operation[part], block.time_s + part.start / rate_hz, rate_hz)
         return cuts
 
     def flush(self) -> Spans | None:
@@ -72,15 +71,19 @@ class SpanCutter:
             slow = (rpm := self._asset.rpm_in(self._context)) is not None and rpm < SLOW_SHAFT_RPM
         return max(round((SLOW_SPAN_S if slow else 1.0) * rate_hz), MIN_SLICE_SAMPLES)
 
-    def _cut(self, samples: Floats, operation: Floats | None, time_s: float, rate_hz: float) -> Spans:
+    def _cut(self, samples: Floats, operation: Floats | None, time_s: float, rate_hz: float) -> list[Spans]:
         cutter = self._cutter
         cutter.length = self._operation.length = self._length(rate_hz)
         first_s = self._held_from_s if cutter.held else time_s
         spans, span_s = cutter.feed(samples), cutter.length / rate_hz
+        operation = None if operation is None else self._operation.feed(operation)
+        if not len(spans):
+            self._held_from_s = first_s
+            return []
         # Following each block's own time keeps a sensor's clock error from adding up.
-        self._held_from_s = time_s + (len(samples) - cutter.held) / rate_hz if len(spans) else first_s
-        contexts = self._contexts(len(spans), None if operation is None else self._operation.feed(operation))
-        return Spans(spans, [first_s + index * span_s for index in range(len(spans))], span_s, contexts)
+        self._held_from_s = time_s + (len(samples) - cutter.held) / rate_hz
+        starts_s = [first_s + index * span_s for index in range(len(spans))]
+        return [Spans(spans, starts_s, span_s, self._contexts(len(spans), operation))]
 
     def _contexts(self, count: int, operation: Floats | None) -> list[Context]:
         if operation is None:

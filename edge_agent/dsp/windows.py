@@ -5,7 +5,8 @@ import math
 import numpy as np
 import soxr
 
-from edge_agent.dsp.bands import band_levels, pool
+from edge_agent.dsp.bands import BandLevels, band_levels, pool
+from edge_agent.dsp.batching import BATCH_SAMPLES, Call, Steps
 from edge_agent.dsp.conform import unit_gains
 from edge_agent.dsp.cutting import Cutter, centred
 from edge_agent.dsp.frontend import MIN_TAIL_SHARE, FrontEnd, SignalFrontEnd
@@ -13,18 +14,16 @@ from edge_agent.signal import Floats, Stream
 
 # Closer rates than this move no tone out of its bin.
 SAME_RATE_TOLERANCE = 2e-4
-# Larger batches take more memory, and are no quicker.
-BATCH_SAMPLES = 160_000
 
 
 class Rows:
     """A table's rows are its windows, once they are in the model's units."""
 
     def __init__(self, front_end: FrontEnd, stream: Stream) -> None:
-        self._gains = unit_gains(stream, front_end.channels)
+        self._gains = _gains(front_end, stream) or (1.0,)
 
-    def feed(self, spans: Floats) -> tuple[Floats, list[int]]:
-        return spans[:, 0] * (1 if self._gains is None else self._gains), list(range(len(spans)))
+    def feed(self, spans: Floats) -> Steps[tuple[Floats, list[int]]]:
+        return (yield Call(_scaled, spans[:, 0], (self._gains,))), list(range(len(spans)))
 
     def flush(self) -> Floats:
         return np.empty((0, 0), np.float32)
@@ -36,8 +35,7 @@ class Windows:
     def __init__(self, front_end: SignalFrontEnd, stream: Stream) -> None:
         rate_hz = stream.rate_hz or 0.0
         self._front_end = front_end
-        self._levels = band_levels(front_end)
-        self._gains = unit_gains(stream, front_end.channels)
+        self._measuring = band_levels(front_end), _gains(front_end, stream)
         self._slices = Cutter(front_end.slice_samples)
         self._windows = Cutter(front_end.slices_per_window)
         self._nothing = np.empty((0, front_end.feature_count), np.float32)
@@ -47,10 +45,10 @@ class Windows:
             self._resampler = soxr.ResampleStream(rate_hz, front_end.rate_hz, len(stream.channels))
         self._spans_are_windows = self._resampler is None and front_end.slices_per_window == 1
 
-    def feed(self, spans: Floats) -> tuple[Floats, list[int]]:
+    def feed(self, spans: Floats) -> Steps[tuple[Floats, list[int]]]:
         """The windows that (spans, samples, channels) complete, and the span that ends each."""
         if self._spans_are_windows and spans.shape[1] == self._slices.length and not self._slices.held:
-            return self._measure(spans), list(range(len(spans)))
+            return (yield Call(_levels, spans, self._measuring)), list(range(len(spans)))
         if self._resampler is None:
             samples, lengths = spans.reshape(-1, spans.shape[2]), [spans.shape[1]] * len(spans)
         else:
@@ -63,7 +61,9 @@ class Windows:
         for span, length in enumerate(lengths):
             completed, held = divmod(held + length, window_samples)
             ending_spans += [span] * completed
-        return self._pool(self._measure(self._slices.feed(samples))), ending_spans
+        slices = self._slices.feed(samples)
+        levels = (yield Call(_levels, slices, self._measuring)) if len(slices) else self._nothing
+        return self._pool(levels), ending_spans
 
     def flush(self) -> Floats:
         """The last windows before a gap. The next span starts afresh."""
@@ -89,21 +89,31 @@ class Windows:
         return resampled
 
     def _measure(self, slices: Floats) -> Floats:
-        if not len(slices):
-            return self._nothing
-        if len(slices) > 1 and slices.size > BATCH_SAMPLES:
-            half = len(slices) // 2
-            return np.concatenate((self._measure(slices[:half]), self._measure(slices[half:])))
-        signal = centred(slices)
-        if self._gains is not None:
-            signal *= self._gains[:, None]
-        return self._levels(signal)
+        return _levels(slices, *self._measuring) if len(slices) else self._nothing
 
     def _pool(self, levels: Floats) -> Floats:
         if self._windows.length == 1:
             return levels
         windows = self._windows.feed(levels)
         return pool(self._front_end, windows) if len(windows) else self._nothing
+
+
+def _gains(front_end: FrontEnd, stream: Stream) -> tuple[float, ...] | None:
+    gains = unit_gains(stream, front_end.channels)
+    return None if gains is None else tuple(gains.tolist())
+
+
+def _levels(slices: Floats, bands: BandLevels, gains: tuple[float, ...] | None) -> Floats:
+    if len(slices) > 1 and slices.size > BATCH_SAMPLES:
+        return np.concatenate([_levels(half, bands, gains) for half in np.array_split(slices, 2)])
+    signal = centred(slices)
+    if gains:
+        signal *= np.array(gains, np.float32)[:, None]
+    return bands(signal)
+
+
+def _scaled(rows: Floats, gains: tuple[float, ...]) -> Floats:
+    return rows * np.array(gains, np.float32)
 
 
 def windows_of(front_end: FrontEnd, stream: Stream) -> Windows | Rows:

@@ -8,6 +8,7 @@ import numpy as np
 
 from edge_agent.asset import Asset, Facts
 from edge_agent.dsp.analyser import Analyser, Batch
+from edge_agent.dsp.batching import run
 from edge_agent.dsp.envelope import EnvelopeMean
 from edge_agent.dsp.frontend import (
     MIN_SLICE_SAMPLES,
@@ -183,7 +184,7 @@ class FeatureCollector:
         is_for_baseline = flaw is None and is_sampled(self._spans_seen)
         self._physics.begin_snapshot()
         if self._screening is not None and self._spans_in_stretch % SCREENED_ONE_IN == 1:
-            if (measured := self._physics.measure(span, span_s, context)).kurtoses:
+            if (measured := run(self._physics.measure(span, span_s, context))).kurtoses:
                 self._screening.add(measured, self._facts.bearings)
             self.speed_doubts.check(context, measured.speed, SCREENED_ONE_IN * span_s)
             envelope = measured.envelope

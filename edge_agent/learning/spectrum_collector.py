@@ -1,6 +1,7 @@
 """Gathers the fine spectra of healthy recordings, with the monitor's own meter."""
 
 from edge_agent.asset import Asset, Facts
+from edge_agent.dsp.batching import run
 from edge_agent.dsp.frontend import FrontEnd
 from edge_agent.dsp.meter import Measurement, Meter
 from edge_agent.dsp.physics import Physics
@@ -28,7 +29,7 @@ class SpectrumCollector:
         elif self._meter.wants(span_s):
             if self._meter.is_idle:
                 self._physics.begin_snapshot()
-            self._keep(self._meter.add(self._physics.measure(samples, span_s, context)))
+            self._keep(self._meter.add(run(self._physics.measure(samples, span_s, context))))
 
     def end_stretch(self) -> None:
         self._keep(self._meter.end_snapshot())

@@ -8,6 +8,7 @@ import msgspec
 
 from edge_agent.asset import Asset
 from edge_agent.dsp.analyser import Analyser, Batch
+from edge_agent.dsp.batching import Call, Steps, run
 from edge_agent.dsp.bearing import labelled_lines_hz
 from edge_agent.dsp.conform import match_channels
 from edge_agent.dsp.envelope import Envelope, envelope_spectrum
@@ -156,6 +157,9 @@ class Pipeline:
 
     def feed(self, item: Block | Gap, now_s: float = math.inf) -> Progress:
         """`now_s` is the agent's time, for live data."""
+        return run(self.feed_in_steps(item, now_s))
+
+    def feed_in_steps(self, item: Block | Gap, now_s: float) -> Steps[Progress]:
         progress = Progress.of()
         if isinstance(item, Gap):
             self._end_stretch(item, now_s, progress)
@@ -169,8 +173,8 @@ class Pipeline:
         self._when, self._in_stretch = When(item.time_s + duration_s, item.recording, now_s), True
         self._unspanned_s += duration_s if item.stream.rate_hz else 0.0
         self.context = item.context if item.operation is None else self.context
-        for batch in self._analyser.feed(item):
-            self._observe(batch, progress)
+        for batch in (yield from self._analyser.feed_in_steps(item)):
+            yield from self._observe(batch, progress)
         return progress
 
     def spectra(self) -> list[ChannelSpectra]:
@@ -231,7 +235,7 @@ class Pipeline:
             recorded, lossy = self._when.recording is not None, bool(gap.lost_samples)
             whole = recorded or (self._sends_bursts and not (lossy or self._after_loss))
             for batch in self._analyser.flush(whole_snapshot=whole):
-                self._observe(batch, progress)
+                run(self._observe(batch, progress))
             self._physics.begin_snapshot()
             snapshot = not (self.monitor.continuous or lossy)
             self._assess(
@@ -242,9 +246,10 @@ class Pipeline:
         if gap.rewinds:
             self.monitor.repeats.forget()
 
-    def _observe(self, batch: Batch, progress: Progress) -> None:
+    def _observe(self, batch: Batch, progress: Progress) -> Steps[None]:
         assert self._physics is not None
-        front_end, verdicts = self.front_end, self.model.scorer.score(batch.features) if self.model else []
+        front_end = self.front_end
+        verdicts = (yield Call(self.model.scorer.score, batch.features)) if self.model else []
         by_span: dict[int, list[Window]] = {}
         for row, ending_span in enumerate(batch.ending_spans):
             assert front_end is not None
@@ -255,7 +260,9 @@ class Pipeline:
             self._unspanned_s -= batch.span_s
             usable = flaw is None or flaw.scorable
             self.context = batch.contexts[index]
-            self._span = self._physics.measure(batch.spans[index], batch.span_s, self.context, usable=usable)
+            self._span = yield from self._physics.measure(
+                batch.spans[index], batch.span_s, self.context, usable=usable
+            )
             self._flaw = flaw
             progress.flaws.extend([flaw] if flaw else [])
             when = When(batch.starts_s[index] + batch.span_s, recording, now_s)

@@ -19,6 +19,8 @@ ALL_QUEUES_BYTES = 64_000_000
 ITEM_OVERHEAD_BYTES = 400
 # Enough that a reader need not wake for each small file.
 FILE_QUEUE_BYTES = 250_000
+# Machines are scored together, in rounds so short that no call or event waits long.
+ROUND_BYTES, ROUND_ITEMS = 1_200_000, 60
 
 Call = Callable[[], None]
 
@@ -121,24 +123,31 @@ class Inbox:
         except Empty:
             return None
 
-    def next_item(self) -> tuple[str, Item] | None:
-        """With the name of its machine. A gap stands where data was dropped."""
+    def next_round(self) -> list[tuple[str, Item]]:
+        """An item each from the queues whose turn it is, with the name of its machine."""
+        taken: list[tuple[str, Item]] = []
         with self._lock:
-            if not self._ready:
-                return None
-            queue = self._ready.popleft()
-            self._waited_s = self._clock() - queue.items[0][2] if queue.live else 0.0
-            if queue.live and queue.continuous:
-                stale_s = self._clock() - STALE_AFTER_S
-                while queue.items and queue.items[0][2] < stale_s:
-                    self._drop(queue)
-            item = Gap() if queue.broken else self._pop(queue)
-            queue.broken = False
-            if queue.items:
-                self._ready.append(queue)
-            if not queue.live and queue.size_bytes <= FILE_QUEUE_BYTES / 2:
-                self._room.notify_all()
-            return queue.machine, item
+            now_s, least_left_bytes = self._clock(), self._size_bytes - ROUND_BYTES
+            for _ in range(min(len(self._ready), ROUND_ITEMS)):
+                queue = self._ready.popleft()
+                taken.append((queue.machine, self._take(queue, now_s)))
+                if self._size_bytes <= least_left_bytes:
+                    break
+        return taken
+
+    def _take(self, queue: MachineQueue, now_s: float) -> Item:
+        """A gap stands where data was dropped."""
+        self._waited_s = now_s - queue.items[0][2] if queue.live else 0.0
+        if queue.live and queue.continuous:
+            while queue.items and queue.items[0][2] < now_s - STALE_AFTER_S:
+                self._drop(queue)
+        item = Gap() if queue.broken else self._pop(queue)
+        queue.broken = False
+        if queue.items:
+            self._ready.append(queue)
+        if not queue.live and queue.size_bytes <= FILE_QUEUE_BYTES / 2:
+            self._room.notify_all()
+        return item
 
     def _make_ready(self, queue: MachineQueue) -> None:
         self._ready.append(queue)

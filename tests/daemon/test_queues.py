@@ -2,6 +2,7 @@
 
 import threading
 from functools import partial
+from itertools import chain
 
 import numpy as np
 from hypothesis import given
@@ -73,7 +74,7 @@ def block(time_s, samples=1000):
 
 
 def taken(inbox):
-    items = iter(inbox.next_item, None)
+    items = chain.from_iterable(iter(inbox.next_round, []))
     return [(machine, "gap" if isinstance(item, Gap) else item.time_s) for machine, item in items]
 
 
@@ -120,11 +121,11 @@ def test_a_file_reader_waits_and_loses_nothing_until_its_queue_closes():
         target=lambda: [inbox.put(queue, block(time_s, 100_000)) for time_s in range(50)]
     )
     reader.start()
-    assert [wait_for(inbox.next_item)[1].time_s for _ in range(10)] == list(range(10))
+    assert [wait_for(inbox.next_round)[0][1].time_s for _ in range(10)] == list(range(10))
     assert reader.is_alive()
     inbox.close(queue)
     reader.join()
-    assert inbox.next_item() is None
+    assert inbox.next_round() == []
 
 
 def test_items_that_are_gathered_wake_the_loop_once_and_only_at_the_end():
@@ -144,12 +145,12 @@ def test_slow_work_gives_way_while_live_data_is_kept_waiting(monkeypatch):
     for time_s in range(2):
         inbox.put(queue, block(time_s))
     now_s = 1
-    inbox.next_item()
+    inbox.next_round()
     disk = TaskThread("disk", lambda: asked.append(True) or inbox.is_behind)
     disk.add("write", partial(done.append, True))
     wait_for(lambda: len(asked) > 2)
     assert not done
-    inbox.next_item()
+    inbox.next_round()
     wait_for(lambda: done)
     disk.finish(5)
 

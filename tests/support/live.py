@@ -6,6 +6,7 @@ from edge_agent.config.settings import MachineSettings, StorageSettings
 from edge_agent.daemon import views
 from edge_agent.daemon.machine import Machine, MachineServices
 from edge_agent.daemon.model_choice import ModelChoice
+from edge_agent.dsp.batching import run
 from edge_agent.signal import Block, Gap
 from edge_agent.sources.hub import SourceHub
 from edge_agent.sources.inbox import Inbox
@@ -63,7 +64,7 @@ class Live:
         self.wait(self._settings["every"] - len(samples) / self.stream.rate_hz)
 
     def take(self, item):
-        self._note(self.machine.take(self.machine.connection.stamped(item), self.now_s).events)
+        self._note(run(self.machine.take(self.machine.connection.stamped(item), self.now_s)).events)
 
     def wait(self, seconds, link_trouble=None):
         while (step_s := min(seconds, max(self._settings.get("every", 0) / 20, 1))) > 0:
