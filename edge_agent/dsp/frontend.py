@@ -133,8 +133,8 @@ class SignalFrontEnd(msgspec.Struct, frozen=True, kw_only=True, tag="signal", fo
 
     def levels_db(self, features: Floats) -> Floats:
         """Of shape (windows, channels)."""
-        levels: Floats = np.logaddexp.reduce(self.steady_db(features) / DB_OF_E, axis=2) * DB_OF_E
-        return levels
+        powers = np.exp(self.steady_db(features) / DB_OF_E, dtype=np.float64)
+        return np.asarray(DB_OF_E * np.log(np.add.reduce(powers, axis=2)), features.dtype)
 
     def has_tones(self, features: Floats) -> bool:
         edges_hz = self.band_edges_hz("steady")

@@ -4,6 +4,7 @@ At a learned point that is one level for each feature. Away from it, it is a ran
 distance and wherever the neighbouring points disagree or a tone may have moved in or out.
 """
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -66,18 +67,20 @@ class BaselineMap:
         self._points = np.array([self._coordinates(each.speed, each.load) for each in points])
         unplaced = np.flatnonzero(np.isnan(self._points).all(axis=1))
         self._grown_unplaced: list[int] = unplaced[unplaced >= len(learned)].tolist()
+        self._comparable = {
+            told: self._comparable_by(told) for told in itertools.product((False, True), repeat=2)
+        }
         self._slopes = self._fit_slopes()
         self._bands = front_end if isinstance(front_end, SignalFrontEnd) else None
         self._tones = self._bands and MovingTones(self._bands, self._centres)
 
     def at(self, features: Floats, speed: float | None, load: float | None) -> Expectation | None:
         """None if no point has a speed or a load to compare."""
-        offsets = self._coordinates(speed, load) - self._points
-        known = ~np.isnan(offsets).all(axis=0)
-        usable = np.asarray(~np.isnan(offsets[:, known]).any(axis=1))
-        if not (known.any() and usable.any()):
+        has_offset, usable = self._comparable[bool(speed), load is not None]
+        if usable is None:
             return None
-        return self._blend(features / self.units, np.nan_to_num(offsets), usable)
+        offsets = np.where(has_offset, self._coordinates(speed, load) - self._points, 0.0)
+        return self._blend(features / self.units, offsets, usable)
 
     def moved_from(self, features: Floats, mode: int, ratio: float) -> Expectation:
         """For a mode whose own speed is not known."""
@@ -135,25 +138,30 @@ class BaselineMap:
         return self._judge(levels, start, Place.BETWEEN, expected, above + room, below + room)
 
     def _blend(self, levels: Floats, offsets: NDArray[np.float64], usable: NDArray[np.bool_]) -> Expectation:
-        distances = np.linalg.norm(offsets, axis=1)
-        moves = (offsets @ self._slopes).astype(np.float32)
-        misses = np.abs(levels - self._centres - moves).sum(axis=1)
+        distances = np.hypot(offsets[:, 0], offsets[:, 1]).tolist()
 
         def likeliest(among: NDArray[np.bool_]) -> int:
             """Several modes may share a point, as when a load changes that nothing reports."""
-            near = among & (distances <= distances[among].min() + SAME_POINT / 2)
-            return int(np.where(near, misses, np.inf).argmin())
+            points = among.nonzero()[0].tolist()
+            furthest = min(distances[point] for point in points) + SAME_POINT / 2
+            near = [point for point in points if distances[point] <= furthest]
+            if len(near) == 1:
+                return int(near[0])
+            expected = self._centres[near] + offsets[near] @ self._slopes
+            return int(near[np.abs(levels - expected).sum(axis=1).argmin()])
 
         nearest = likeliest(usable)
-        if (distance := float(distances[nearest])) <= ON_POINT:
+        if (distance := distances[nearest]) <= ON_POINT:
             return self._on_point(levels, nearest, offsets[nearest, 0])
+        moves = (offsets @ self._slopes).astype(np.float32)
         across = (
             usable[:, None]
             & (offsets * offsets[nearest] < 0)
             & (np.abs(offsets - offsets[nearest]) > SAME_POINT)
         )
         points = list(dict.fromkeys([nearest, *(likeliest(axis) for axis in across.T if axis.any())]))
-        weights = 1 / distances[points] / np.sum(1 / distances[points])
+        weights = np.array([1 / distances[point] for point in points])
+        weights /= weights.sum()
         expected = weights.astype(np.float32) @ (self._centres + moves)[points]
         above, below = self._room(
             points, weights, offsets[points, 0], expected, moves[points] - (expected - self._centres[points])
@@ -166,17 +174,20 @@ class BaselineMap:
         )
         return judged._replace(beyond=beyond)
 
-    def _extrapolation(self, offsets: NDArray[np.float64]) -> tuple[Place, tuple[float, float], Floats]:
+    def _extrapolation(
+        self, offsets: NDArray[np.float64]
+    ) -> tuple[Place, tuple[float, float], tuple[Floats, Floats]]:
         """How far outside the learned range a point lies, and the room that this earns above and below."""
         lows, highs = offsets.min(axis=0), offsets.max(axis=0)
-        beyond, widths = np.clip(0, lows, highs), highs - lows
+        beyond = np.minimum(np.maximum(lows, 0), highs)
+        axes = list(zip(beyond.tolist(), (highs - lows).tolist(), strict=True))
         # A slope may flatten out or steepen. Where none was learned, only physics bounds it.
-        doubt = np.abs(beyond @ self._slopes) / 2 + DOUBT_BEYOND_DB * np.abs(beyond).sum()
-        unknown = STEEPEST_DB * beyond * (widths < NEAR_POINT)
-        rooms = np.array([doubt + unknown.clip(min=0).sum(), doubt - unknown.clip(max=0).sum()])
-        place = Place.BEYOND if (np.abs(beyond) > MIN_REACH).any() else Place.BETWEEN
-        place = Place.FAR_BEYOND if (np.abs(beyond) > widths.clip(MIN_REACH, MAX_REACH)).any() else place
-        return place, (float(beyond[0]), float(beyond[1])), rooms
+        doubt = np.abs(beyond @ self._slopes) / 2 + DOUBT_BEYOND_DB * sum(abs(out) for out, _ in axes)
+        unknown = [STEEPEST_DB * out for out, width in axes if width < NEAR_POINT]
+        rooms = doubt + sum(max(db, 0) for db in unknown), doubt - sum(min(db, 0) for db in unknown)
+        place = Place.BEYOND if any(abs(out) > MIN_REACH for out, _ in axes) else Place.BETWEEN
+        is_far = any(abs(out) > min(max(width, MIN_REACH), MAX_REACH) for out, width in axes)
+        return Place.FAR_BEYOND if is_far else place, (axes[0][0], axes[1][0]), rooms
 
     def _room(
         self,
@@ -208,8 +219,15 @@ class BaselineMap:
     def _judge(
         self, levels: Floats, point: int, place: Place, expected: Floats, above: Floats, below: Floats
     ) -> Expectation:
-        rest = levels - np.clip(levels, expected - below, expected + above)
+        rest = levels - np.minimum(np.maximum(levels, expected - below), expected + above)
         return Expectation(int(self._modes[point]), place, expected * self.units, rest.astype(np.float32))
+
+    def _comparable_by(self, told: tuple[bool, ...]) -> tuple[NDArray[np.bool_], NDArray[np.bool_] | None]:
+        """Which coordinates of each point can be compared, and which points have all that any has."""
+        has_offset = ~np.isnan(self._points) & told
+        known = has_offset.any(axis=0)
+        usable = np.asarray(has_offset[:, known].all(axis=1))
+        return has_offset, usable if known.any() and usable.any() else None
 
     def _point_of(self, mode: int) -> int:
         return int(np.argmax(self._modes == mode))
@@ -223,7 +241,8 @@ class BaselineMap:
         placed = ~np.isnan(self._points).all(axis=1)
         if not placed.any():
             return np.zeros((2, self._centres.shape[1]))
-        points, centres = np.ma.masked_invalid(self._points[placed]), self._centres[placed]
-        offsets = (points - points.mean(axis=0)).filled(0)
+        points, centres = self._points[placed], self._centres[placed]
+        means = np.nansum(points, axis=0) / np.isfinite(points).sum(axis=0).clip(min=1)
+        offsets = np.nan_to_num(points - means)
         ridge = len(offsets) * SAME_POINT**2 * np.eye(2)
         return np.linalg.solve(offsets.T @ offsets + ridge, offsets.T @ (centres - centres.mean(axis=0)))

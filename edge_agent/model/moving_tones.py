@@ -39,10 +39,11 @@ class MovingTones:
 
     def room_db(self, point: int, log_ratio: float) -> tuple[np.ndarray, np.ndarray]:
         """What each band may gain from tones that move in, and lose by those that move out."""
-        moved = np.minimum(abs(log_ratio) / self._steps, 0.5)  # in bands
+        bands = abs(log_ratio) / self._steps
+        moved = np.minimum(bands, 0.5)
         # A tone may lie anywhere within its band, so twice its share may arrive.
         arrived = (1 + 2 * moved) * np.interp(self._axis - log_ratio, self._axis, self._tones[point])
-        arrived *= 10 ** (RESONANCE_DB / 10 * np.minimum(abs(log_ratio) / self._steps, 1))
+        arrived *= 10 ** (RESONANCE_DB / 10 * np.minimum(bands, 1))
         gained = 10 * np.log10(1 + np.maximum(arrived - self._tones[point], 0) / self._powers[point])
         lost = np.minimum(4 * moved, 1) * self._tones_db[point] + self._crowding_db * abs(log_ratio)
         skirts_db = self._skirts_db[point] * bool(log_ratio)

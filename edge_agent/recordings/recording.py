@@ -110,6 +110,8 @@ class Recording:
     def samples(self, values: NDArray[Any]) -> Floats:
         """The picked channels of the file's `values`, scaled."""
         picked = values if self._picked is None else values[:, self._picked]
+        if self._scales is None and picked.dtype == np.float32:
+            return np.ascontiguousarray(picked)
         with np.errstate(over="ignore", invalid="ignore"):  # the pipeline judges what is not finite
             samples = np.ascontiguousarray(picked, np.float32)
             if self._scales is not None:
