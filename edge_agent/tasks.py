@@ -10,7 +10,9 @@ from typing import NamedTuple
 
 from edge_agent.errors import StethosError
 
-MAX_WAITING_BYTES = 128_000_000
+MAX_WAITING_BYTES = 192_000_000
+# The evidence of some 800 alarms. Beyond it, the thread no longer rests or gives way.
+CROWDED_BYTES = 128_000_000
 TASK_OVERHEAD_BYTES = 10_000
 REST_FACTOR = 20
 LONGEST_REST_S = 0.02
@@ -37,6 +39,7 @@ class TaskThread:
         self._is_in_the_way = is_in_the_way
         self.troubles: dict[str, str] = {}
         self._waiting: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
+        self._unstarted: set[Callable[[], object]] = set()
         self._added_bytes = self._done_bytes = 0
         self._finishing = threading.Event()
         self._thread = threading.Thread(target=self._run, name=name, daemon=True)
@@ -46,17 +49,19 @@ class TaskThread:
     def idle(self) -> bool:
         return self._added_bytes == self._done_bytes
 
-    def add(self, kind: str, task: Callable[[], object], size_bytes: int = 0) -> bool:
+    def add(self, kind: str, task: Callable[[], object], size_bytes: int = 0) -> None:
         """`kind` completes "Stethos cannot ...". `size_bytes` is the memory that the task holds on to.
 
-        Returns whether there was room for it.
+        A task that is already waiting is not added again.
         """
+        if task in self._unstarted:
+            return
         if self._added_bytes - self._done_bytes > MAX_WAITING_BYTES:
             self.troubles[kind] = f"Stethos cannot {kind}: too much is waiting for the disk."
-            return False
+            return
+        self._unstarted.add(task)
         self._added_bytes += size_bytes + TASK_OVERHEAD_BYTES
         self._waiting.put(_Job(kind, task, size_bytes + TASK_OVERHEAD_BYTES, time.monotonic()))
-        return True
 
     def finish(self, timeout_s: float) -> None:
         self._finishing.set()
@@ -65,7 +70,7 @@ class TaskThread:
 
     @property
     def _is_crowded(self) -> bool:
-        return self._added_bytes - self._done_bytes > MAX_WAITING_BYTES / 2
+        return self._added_bytes - self._done_bytes > CROWDED_BYTES
 
     def _run(self) -> None:
         while job := self._waiting.get():
@@ -83,6 +88,7 @@ class TaskThread:
                 return
 
     def _do(self, kind: str, task: Callable[[], object], size_bytes: int) -> None:
+        self._unstarted.discard(task)
         try:
             task()
         except Exception as error:

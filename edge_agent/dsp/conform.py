@@ -4,7 +4,7 @@ import numpy as np
 
 from edge_agent.dsp.frontend import FrontEnd, SignalFrontEnd
 from edge_agent.errors import StethosError
-from edge_agent.signal import STANDARD_GRAVITY_M_S2, Channel, Floats, Stream
+from edge_agent.signal import STANDARD_GRAVITY_M_S2, Channel, Floats, Stream, Unit
 
 # A rate worked out from a logger's time column can fall this far short of the nominal one.
 RATE_TOLERANCE = 0.03
@@ -46,6 +46,10 @@ def unit_gains(have: Stream, wanted: tuple[Channel, ...]) -> Floats | None:
         for source, target, scale in zip(have.channels, wanted, sensor_scales, strict=True)
     ]
     return None if set(gains) == {1.0} else np.array(gains, np.float32)
+
+
+def gain_to_g(unit: Unit | None) -> float:
+    return UNIT_M_S2[unit] / UNIT_M_S2["g"] if unit else 1.0
 
 
 def _check_rate(stream: Stream, front_end: FrontEnd) -> None:

@@ -22,12 +22,17 @@ def spectrum(frames: Floats) -> NDArray[np.complex64]:
 def first_bins(rows: Floats, bins: int) -> NDArray[np.complex64]:
     """The start of the `spectrum` of a few long rows, at about half its cost."""
     count, samples = rows.shape
-    if samples % LANES or bins > samples // LANES // 2 + 1:
+    if bins > quick_bins(samples):
         return spectrum(_in_lanes(rows, samples))[:count, :bins]
     # One step of a radix-4 FFT: every fourth sample makes a row, so that even one channel fills the lanes.
     parts = spectrum(rows.reshape(count, -1, LANES).transpose(0, 2, 1))[:, :, :bins]
     parts *= _delays(samples)[:, :bins]
     return np.asarray(np.add.reduce(parts, axis=1))
+
+
+def quick_bins(samples: int) -> int:
+    """The most that `first_bins` gives at half the cost."""
+    return 0 if samples % LANES else samples // LANES // 2 + 1
 
 
 def magnitudes_in_time(bands: NDArray[np.complex64], samples: int) -> Floats:
@@ -46,7 +51,7 @@ def _in_lanes[T: np.generic](rows: NDArray[T], length: int) -> NDArray[T]:
 
 @functools.lru_cache(maxsize=16)
 def _delays(samples: int) -> NDArray[np.complex64]:
-    turns = np.outer(np.arange(LANES), np.arange(samples // LANES // 2 + 1)) / samples
+    turns = np.outer(np.arange(LANES), np.arange(quick_bins(samples))) / samples
     return np.asarray(np.exp(-2j * np.pi * turns) / LANES, np.complex64)
 
 
@@ -63,7 +68,7 @@ def span_powers(span: Floats, bins: int, known: Floats | None = None) -> Floats:
     """
     if known is not None and bins <= known.shape[1]:
         return known[:, :bins]
-    return powers_of_spans(span[None], bins)[0]
+    return np.asarray(powers_of_spans(span[None], bins)[0])
 
 
 def powers_of_spans(spans: Floats, bins: int) -> Floats:

@@ -61,11 +61,11 @@ class Move(NamedTuple):
         return abs(math.log(self.ratio)) <= RATIO_STEP * len(RATIO_SPREAD) / 2
 
 
-def span_peaks(span: Floats, rate_hz: float) -> Peaks:
+def span_peaks(span: Floats, rate_hz: float, known: Floats | None = None) -> Peaks:
     """Of (samples, channels)."""
     if not rate_hz or len(span) < MIN_SPAN_S * rate_hz:
         return NO_PEAKS
-    return find_peaks(low_spectrum(span, rate_hz, TOP_HZ), rate_hz / len(span))
+    return find_peaks(low_spectrum(span, rate_hz, TOP_HZ, known), rate_hz / len(span))
 
 
 def low_spectrum(span: Floats, rate_hz: float, top_hz: float, known: Floats | None = None) -> Floats:

@@ -8,8 +8,9 @@ from edge_agent.asset import Asset, Facts
 from edge_agent.dsp.batching import Call, Steps
 from edge_agent.dsp.bearing import shows_defect
 from edge_agent.dsp.envelope import Envelope
-from edge_agent.dsp.fourier import powers_of_spans
+from edge_agent.dsp.fourier import powers_of_spans, quick_bins
 from edge_agent.dsp.impacts import lasting_kurtosis
+from edge_agent.dsp.peaks import TOP_HZ
 from edge_agent.dsp.speed import Speed, SpeedTracker
 from edge_agent.dsp.velocity import shows_velocity, velocity_bins, velocity_rms_mm_s
 from edge_agent.signal import NO_CONTEXT, Context, Floats, Stream
@@ -67,9 +68,7 @@ class Physics:
         self._bearing_due_s -= duration_s
         self._spans += 1
         if usable and self._shows_velocity:
-            powers = (
-                yield Call(powers_of_spans, samples[None], (velocity_bins(len(samples), self._rate_hz),))
-            )[0]
+            (powers,) = yield Call(powers_of_spans, samples[None], (self._low_bins(len(samples)),))
         if usable and self._bearing_due_s <= 0 and (kurtoses := lasting_kurtosis(samples, self._rate_hz)):
             self._bearing_due_s, self._dues = BEARING_EVERY_S, self._dues + 1
         is_due = kurtoses and (
@@ -99,6 +98,11 @@ class Physics:
             velocities,
             powers,
         )
+
+    def _low_bins(self, samples: int) -> int:
+        """Those of the velocity, and those in which tones are looked for, where they come almost free."""
+        for_tones = min(int(TOP_HZ / self._rate_hz * samples), quick_bins(samples))
+        return max(velocity_bins(samples, self._rate_hz), for_tones)
 
     def _band_rpm(self, speed: Speed | None, context: Context) -> float | None:
         """The told speed, unless the signal shows a very different one."""

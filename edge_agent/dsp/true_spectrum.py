@@ -15,11 +15,15 @@ TONE_OVER_FLOOR = 2.0
 
 def true_spectrum_db(samples: Floats, rate_hz: float) -> Floats:
     """(channels, bins) of (samples, channels), in dB over an RMS of 1. Bins lie `rate_hz` / samples apart."""
-    powers = HANN_BINS * low_spectrum(samples, rate_hz, TOP_HZ) + np.float32(LEAST_POWER)
-    return np.asarray(10 * np.log10(corrected_peaks(powers)), np.float32)
+    return true_levels_db(low_spectrum(samples, rate_hz, TOP_HZ))
 
 
-def corrected_peaks(powers: Floats) -> Floats:
+def true_levels_db(powers: Floats) -> Floats:
+    """Of (channels, bins), taken with a Hann taper."""
+    return np.asarray(10 * np.log10(_corrected_peaks(HANN_BINS * powers + LEAST_POWER)), np.float32)
+
+
+def _corrected_peaks(powers: Floats) -> Floats:
     """A tone between two Hann bins reads up to 1.4 dB low. Its higher neighbour tells by how much."""
     corrected, neighbours = powers.copy(), np.maximum(powers[:, :-2], powers[:, 2:])
     is_peak = (powers[:, 1:-1] > powers[:, :-2]) & (powers[:, 1:-1] >= powers[:, 2:])

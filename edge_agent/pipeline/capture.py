@@ -9,12 +9,12 @@ from typing import NamedTuple, Self
 import msgspec
 import numpy as np
 
-from edge_agent.dsp.conform import UNIT_M_S2
+from edge_agent.dsp.conform import gain_to_g
 from edge_agent.dsp.frontend import MIN_SLICE_SAMPLES
 from edge_agent.dsp.true_spectrum import true_spectrum_db
 from edge_agent.pipeline.pipeline import Pipeline
 from edge_agent.pipeline.spectra import ChannelSpectra
-from edge_agent.signal import Floats, Stream, Unit
+from edge_agent.signal import Floats, Stream
 
 FORMAT_VERSION = 1
 CAPTURE_S = 4.0
@@ -101,20 +101,28 @@ class Capture(msgspec.Struct, frozen=True):
         return cls(time_s, rate_hz, rate_hz / len(samples), rpm, load, running, channels)
 
     def stored(self) -> bytes:
-        """Compressed, which also gives it a checksum."""
-        return zlib.compress(msgspec.msgpack.encode(self), level=1)
+        return compressed(self)
 
     @classmethod
     def from_stored(cls, stored: bytes) -> Self | None:
         """None if it is damaged."""
         try:
-            return msgspec.msgpack.decode(zlib.decompress(stored), type=cls)
-        except zlib.error, TypeError, msgspec.DecodeError:
+            return decompressed(cls, stored)
+        except ValueError:
             return None
 
 
-def gain_to_g(unit: Unit | None) -> float:
-    return UNIT_M_S2[unit] / UNIT_M_S2["g"] if unit else 1.0
+def compressed(value: msgspec.Struct) -> bytes:
+    """Which also gives it a checksum."""
+    return zlib.compress(msgspec.msgpack.encode(value), level=1)
+
+
+def decompressed[T](kind: type[T], stored: bytes) -> T:
+    """Raises ValueError if it is damaged."""
+    try:
+        return msgspec.msgpack.decode(zlib.decompress(stored), type=kind)
+    except (zlib.error, TypeError) as error:
+        raise ValueError(error) from error
 
 
 def packed_db(levels_db: Floats) -> bytes:

@@ -7,11 +7,12 @@ import numpy as np
 
 from edge_agent.asset import Facts
 from edge_agent.dsp.bearing import labelled_lines_hz
+from edge_agent.dsp.conform import gain_to_g
 from edge_agent.dsp.fine_spectrum import OVERALL_COLUMNS, FineSpectrum
 from edge_agent.dsp.machine_lines import main_lines_hz
 from edge_agent.dsp.true_spectrum import as_true_spectrum_db
 from edge_agent.monitor.healthy_spectra import NEAR_SPEED, SpectrumPoint
-from edge_agent.pipeline.capture import Capture, gain_to_g
+from edge_agent.pipeline.capture import Capture
 from edge_agent.pipeline.pipeline import Pipeline
 from edge_agent.pipeline.spectra import BandSpectrum, EnvelopeSpectrum
 from edge_agent.signal import Channel, Floats

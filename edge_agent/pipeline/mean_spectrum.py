@@ -4,7 +4,7 @@ import numpy as np
 
 from edge_agent.dsp.cutting import centred
 from edge_agent.dsp.fourier import hann, power, spectrum
-from edge_agent.dsp.true_spectrum import HANN_BINS, LEAST_POWER, corrected_peaks
+from edge_agent.dsp.true_spectrum import true_levels_db
 from edge_agent.pipeline.capture import CAPTURE_S
 from edge_agent.signal import Floats
 
@@ -30,8 +30,7 @@ class MeanSpectrum:
 
     def levels_db(self, column: int) -> Floats:
         """Over an RMS of 1. Each peak stands at the RMS of its tone."""
-        powers = (HANN_BINS * self._powers[None, column] / self.pieces + LEAST_POWER).astype(np.float32)
-        return np.asarray(10 * np.log10(corrected_peaks(powers)[0]), np.float32)
+        return np.asarray(true_levels_db((self._powers[None, column] / self.pieces).astype(np.float32))[0])
 
     def add(self, span: Floats, rate_hz: float) -> None:
         """(samples, channels), which continue the last span."""

@@ -360,7 +360,7 @@ class _SpanLines:
 
     def peaks(self) -> Peaks:
         if self._peaks is None:
-            self._peaks = span_peaks(self._span.samples, self._rate_hz)
+            self._peaks = span_peaks(self._span.samples, self._rate_hz, self._span.powers)
         return self._peaks
 
     def orders(self) -> Floats:

@@ -54,12 +54,14 @@ class CaptureTaker:
             turn_s = TURN_S * (zlib.crc32(self._machine.encode()) % machines) * is_continuous
             self._saved_s = signal.end_s - every_s + turn_s
         is_due = abs(signal.end_s - self._saved_s) >= every_s
-        if (is_due or self._episodes) and (signal.is_broken or signal.held_s >= CAPTURE_S):
+        now_s = time.monotonic()
+        # An overloaded agent breaks every stream at once, and a capture of each would overload it further.
+        has_turn = now_s >= self._turn_s
+        is_ready = signal.held_s >= CAPTURE_S or (signal.is_broken and (has_turn or not is_continuous))
+        if (is_due or self._episodes) and is_ready:
             self.save(pipeline)
         in_snapshot = not (is_continuous or signal.is_broken)
-        now_s = time.monotonic()
-        has_turn = bool(self._episodes) and now_s >= self._turn_s
-        return is_due or in_snapshot or has_turn or now_s < self._watched_until_s
+        return is_due or in_snapshot or (has_turn and bool(self._episodes)) or now_s < self._watched_until_s
 
     def save(self, pipeline: Pipeline) -> None:
         if not (excerpt := self._excerpt(pipeline)):

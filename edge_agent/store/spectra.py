@@ -2,14 +2,14 @@
 
 import sqlite3
 import threading
-import zlib
+from functools import partial
 from pathlib import Path
 
 import msgspec
 
 from edge_agent.dsp.fine_spectrum import cells_hz
 from edge_agent.dsp.true_spectrum import highest_in_cells
-from edge_agent.pipeline.capture import Capture, packed_db, unpacked_db
+from edge_agent.pipeline.capture import Capture, compressed, decompressed, packed_db, unpacked_db
 from edge_agent.store.database import KEPT_JOURNAL_BYTES, Database, Schema
 from edge_agent.store.pending_capture import PendingCapture
 
@@ -87,7 +87,7 @@ class SpectraStore:
         return next((Capture.from_stored(each) for (each,) in self.database.read(READ_LATEST, machine)), None)
 
     def waterfall(self, machine: str, channel: int) -> Waterfall:
-        stored = self.database.sound(self.database.read(READ_ROWS, machine), _row)
+        stored = self.database.sound(self.database.read(READ_ROWS, machine), partial(decompressed, _Row))
         rows = [each for each in stored if channel in each.levels]
         levels_db = [unpacked_db(each.levels[channel]).astype(float).round(1).tolist() for each in rows]
         return Waterfall(
@@ -126,11 +126,4 @@ def _stored_row(capture: Capture) -> bytes:
         each.spectra.channel.number: packed_db(highest_in_cells(each.levels_db, capture.step_hz).round(1))
         for each in capture.channels
     }
-    return zlib.compress(msgspec.msgpack.encode(_Row(capture.time_s, capture.rpm, levels)))
-
-
-def _row(stored: bytes) -> _Row:
-    try:
-        return msgspec.msgpack.decode(zlib.decompress(stored), type=_Row)
-    except zlib.error as error:
-        raise ValueError(error) from error
+    return compressed(_Row(capture.time_s, capture.rpm, levels))

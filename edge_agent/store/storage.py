@@ -27,7 +27,7 @@ class Storage:
         self.spectra = SpectraStore(state_dir)
         self.disk = TaskThread("disk", scoring_is_behind)
         self.waveform_bytes = self._every_s = self._turn_s = self._spectra_due_s = 0.0
-        self._has_new_spectra = self._will_save_spectra = False
+        self._has_new_spectra = False
         self._saved_s = time.monotonic()
         self.disk.add(KEEP_HISTORY, self.history.database.verify)
 
@@ -67,14 +67,9 @@ class Storage:
         if self._has_new_spectra and not (only_if_due and time.monotonic() < self._spectra_due_s):
             wait_s = min(SPECTRA_WAIT_S_PER_MACHINE * (self.spectra.machines - 1), LONGEST_SPECTRA_WAIT_S)
             self._has_new_spectra, self._spectra_due_s = False, time.monotonic() + wait_s
-            # A save takes all that has come. One for each snapshot of a backlog would never catch up.
-            if not self._will_save_spectra:
-                self._will_save_spectra = True
-                if not self.disk.add(KEEP_SPECTRA, self._save_spectra):
-                    self._will_save_spectra = False
+            self.disk.add(KEEP_SPECTRA, self._save_spectra)
 
     def _save_spectra(self) -> None:
         """On the disk's thread."""
-        self._will_save_spectra = False
         self.evidence.check_disk()
         self.spectra.save()

@@ -169,3 +169,13 @@ def test_a_backlog_of_snapshots_queues_one_save_of_its_spectra(tmp_path, monkeyp
     storage.add_spectra("pump", None)
     storage.close(5)
     assert len(saves) == 2
+
+
+def test_a_round_has_one_item_of_each_machine_and_ends_when_it_is_large():
+    inbox = Inbox()
+    for name, samples in (("small", 10), ("large", inboxes.ROUND_BYTES // 4), ("last", 10)):
+        queue = MachineQueue(name, live=True, continuous=True)
+        for time_s in range(2):
+            inbox.put(queue, block(time_s, 10 if time_s else samples))
+    rounds = [[name for name, _ in each] for each in iter(inbox.next_round, [])]
+    assert rounds == [["small", "large"], ["last", "small", "large"], ["last"]]

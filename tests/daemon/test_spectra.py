@@ -11,7 +11,7 @@ from edge_agent.monitor.events import Transition
 from edge_agent.monitor.settings import AlarmSettings
 from edge_agent.pipeline import Pipeline
 from edge_agent.pipeline.capture import Capture, Excerpt
-from edge_agent.signal import Block
+from edge_agent.signal import Block, Gap
 from edge_agent.store.machine_evidence import MachineEvidence
 from edge_agent.store.pending_capture import PendingCapture
 from edge_agent.store.spectra import SpectraStore
@@ -116,3 +116,18 @@ def test_machines_that_alarm_together_gather_their_seconds_in_turn(tmp_path, mon
     paths = [storage.evidence.capture_path(name, name) for name in machines]
     assert [Capture.from_stored(each.read_bytes()).step_hz for each in paths[:3]] == [0.25] * 3
     assert not paths[3].exists()
+
+
+def test_streams_that_break_together_still_take_turns_for_their_captures(tmp_path, monkeypatch):
+    monkeypatch.setattr("edge_agent.store.storage.CAPTURE_SPACING_S", 500.0)
+    storage, pipeline = Storage(tmp_path), new_pipeline()
+    storage.configure(StorageSettings(), machines=4000)
+    machines = {name: MachineEvidence(name, storage, pipeline) for name in "abc"}
+    for name, evidence in machines.items():
+        evidence.captures.want(name)
+    for item in (Block(IN_G, shaking(1, 2.0, 50), 0.0), Gap(RATE_HZ)):
+        progress = pipeline.feed(item)
+        for evidence in machines.values():
+            evidence.observe(item, progress, pipeline)
+    storage.close(5)
+    assert [storage.evidence.capture_path(name, name).exists() for name in machines] == [True, False, False]

@@ -9,7 +9,7 @@ from msgspec import Meta
 
 from edge_agent.asset import Facts
 from edge_agent.dsp.bearing import defect_places, heights_db
-from edge_agent.dsp.conform import UNIT_M_S2
+from edge_agent.dsp.conform import UNIT_M_S2, gain_to_g
 from edge_agent.dsp.machine_lines import Family
 from edge_agent.dsp.meter import Measurement
 from edge_agent.monitor.diagnosis.comparison import LineComparison
@@ -66,7 +66,7 @@ def indicators_of(
         rms = float(measurement.rms[column])
         values = {
             VELOCITY: measurement.velocities_mm_s[column],
-            ACCELERATION: rms * UNIT_M_S2[channel.unit] / UNIT_M_S2["g"] if channel.unit else None,
+            ACCELERATION: rms * gain_to_g(channel.unit) if channel.unit else None,
             LEVEL: None if channel.unit else _decibels(rms**2),
             KURTOSIS: measurement.kurtoses[column] if measurement.kurtoses else None,
             **{each.name: each.now for each in (levels[column].values() if levels else ())},
