@@ -19,7 +19,7 @@ FLOOR_POWER = np.float32(1e-20)
 def triangles(edges_hz: NDArray[np.float64], bins_hz: NDArray[np.floating]) -> Floats:
     """Weights of shape (bins, bands). Neighbours sum to one, so band powers add up to the whole."""
     corners = np.lib.stride_tricks.sliding_window_view(edges_hz, 3)
-    return np.stack([np.interp(bins_hz, band, (0, 1, 0)) for band in corners], axis=1).astype(np.float32)
+    return np.stack([np.interp(bins_hz, band, (0, 1, 0)).astype(np.float32) for band in corners], axis=1)
 
 
 class BandLevels:

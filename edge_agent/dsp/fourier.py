@@ -85,9 +85,10 @@ def hann(samples: int) -> Floats:
 @functools.lru_cache(maxsize=32)
 def tukey(samples: int, tapered_share: float) -> Floats:
     """A periodic taper, scaled so that the powers of a `spectrum` sum to the signal's mean square."""
-    from_edge = np.minimum(np.arange(samples), samples - np.arange(samples)) / samples
-    taper = np.sin(np.pi * np.minimum(from_edge / tapered_share, 0.5)) ** 2
-    return np.asarray(taper * np.sqrt(2 / np.mean(taper**2)), np.float32)
+    from_edge = np.arange(samples, dtype=np.float32)
+    np.minimum(from_edge, samples - from_edge, out=from_edge)
+    taper = np.sin(np.pi * np.minimum(from_edge / (samples * tapered_share), 0.5)) ** 2
+    return np.asarray(taper * np.sqrt(2 / np.mean(taper**2)))
 
 
 def quick_length(at_least: int) -> int:

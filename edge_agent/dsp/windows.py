@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-import soxr
 
 from edge_agent.dsp.bands import BandLevels, band_levels, pool
 from edge_agent.dsp.batching import BATCH_SAMPLES, Call, Steps
@@ -42,6 +41,8 @@ class Windows:
         self._resampler = None
         self._bias: Floats | None = None
         if not math.isclose(rate_hz, front_end.rate_hz, rel_tol=SAME_RATE_TOLERANCE):
+            import soxr  # most agents never need its memory
+
             self._resampler = soxr.ResampleStream(rate_hz, front_end.rate_hz, len(stream.channels))
         self._spans_are_windows = self._resampler is None and front_end.slices_per_window == 1
 
