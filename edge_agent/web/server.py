@@ -157,6 +157,11 @@ class _Uvicorn(uvicorn.Server):
     async def main_loop(self) -> None:
         """Sleeps, where uvicorn's own wakes ten times a second."""
         await self._closing
+        # asyncio takes two turns to set up a connection, and leaks one whose server closes meanwhile.
+        for server in self.servers:
+            server.get_loop().remove_reader(server.sockets[0])
+        for _ in range(2):
+            await asyncio.sleep(0)
         for connection in list(self.server_state.connections):
             connection.transport.close()
 

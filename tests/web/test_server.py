@@ -3,7 +3,7 @@ import io
 import socket
 import stat
 import threading
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import numpy as np
 import pytest
@@ -50,8 +50,10 @@ def test_closing_frees_the_port_and_the_socket_despite_an_idle_visitor(start):
     site = start(web={"port": port})
     config = site.agent.config
     assert fetch(site.url, "/health").status == 200
-    with socket.create_connection(("127.0.0.1", port)):
+    with socket.create_connection(("127.0.0.1", port), timeout=10) as visitor:
         site.agent.web.close()
+        with suppress(ConnectionResetError):
+            assert visitor.recv(1) == b""
         with pytest.raises(NotRunningError):
             site.client.status()
         site.agent.web = WebServer(site.agent.control, config.web, config.state_dir)
