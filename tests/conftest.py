@@ -25,6 +25,13 @@ def data():
     return folder
 
 
+@pytest.fixture
+def quick_folders(monkeypatch):
+    """Otherwise each new file waits three seconds. An agent in a process of its own keeps that pace."""
+    monkeypatch.setattr("edge_agent.sources.kinds.folder.POLL_S", 0.02)
+    monkeypatch.setattr("edge_agent.sources.kinds.folder.SETTLE_S", 0.1)
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     report = yield

@@ -196,7 +196,7 @@ def test_the_plant_can_say_that_a_machine_is_stopped_but_not_for_ever(plant, mod
     plant.raise_fault()
 
 
-def test_each_file_of_a_folder_is_scored_once_across_restarts(plant, model):
+def test_each_file_of_a_folder_is_scored_once_across_restarts(plant, model, quick_folders):
     write_wav(plant.folder / "inbox/first.wav", hum(3))
     plant.start({"pump": {"source": {"kind": "folder", "path": "inbox"}, "model": model}})
     wait_for(

@@ -8,6 +8,8 @@ from tests.support.broker import wait_for
 
 INBOX = {"kind": "folder", "path": "inbox"}
 
+pytestmark = pytest.mark.usefixtures("quick_folders")
+
 
 def test_files_that_did_not_fit_the_model_are_scored_once_that_is_mended(plant, model):
     write_wav(plant.folder / "inbox" / "1.wav", np.column_stack([hum(40, loudness=3), hum(40)]))

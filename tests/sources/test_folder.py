@@ -20,10 +20,9 @@ from tests.support.broker import wait_for
 
 
 @pytest.fixture
-def watch(bench, tmp_path, monkeypatch):
+def watch(bench, tmp_path, monkeypatch, quick_folders):
     """Starts, or restarts, a watch that is in a hurry."""
-    for name, seconds in {"POLL_S": 0.02, "SETTLE_S": 0.1, "PATIENCE_S": 0.3}.items():
-        monkeypatch.setattr(folder, name, seconds)
+    monkeypatch.setattr(folder, "PATIENCE_S", 0.3)
     return lambda path=tmp_path, **facts: bench.attach({"kind": "folder", "path": str(path)}, **facts)
 
 

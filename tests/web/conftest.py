@@ -14,7 +14,7 @@ def model(tmp_path_factory):
 
 
 @pytest.fixture
-def start(tmp_path, model, caplog):
+def start(tmp_path, model, caplog, quick_folders):
     """Starts an agent in this process, by default for one pump. Gives its `Site`, with `agent` and `url`."""
     with ExitStack() as running:
 

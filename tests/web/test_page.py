@@ -25,9 +25,9 @@ BEARING = {"rpm": 1500, "bearing": {"elements": 9, "element": 7.94, "pitch": 39.
 
 
 @contextmanager
-def frozen(page):
+def frozen(page, url):
     """The page goes on showing what it last heard, as it does between two refreshes."""
-    heard = page.request.get(page.url.replace("#machine=", "api/machines/"))
+    heard = page.request.get(url)
     page.route(heard.url, lambda route: route.fulfill(response=heard))
     yield
     page.unroute(heard.url)
@@ -140,7 +140,7 @@ def test_of_two_people_at_once_the_second_is_told_and_loses_no_text(start, visit
     alarms[1].get_by_label("Note").fill("ดูแล้ว")
     second.reload()
     expect(alarms[1].get_by_label("Note")).to_have_value("ดูแล้ว")
-    with frozen(second):
+    with frozen(second, f"{site.url}api/machines/pump"):
         alarms[0].get_by_role("button", name="Acknowledge").click()
         expect(alarms[0].locator(".tag")).to_have_text("acknowledged")
         alarms[1].get_by_role("button", name="Acknowledge").click()
@@ -313,14 +313,17 @@ def test_five_hundred_machines_can_be_counted_and_filtered(start, tmp_path, mode
     names = page.locator("a.row .name")
     expect(page.locator(".count")).to_have_text(["1 to acknowledge", "1 warning", "499 unjudged"])
     expect(names.first).to_have_text("pump")
-    page.get_by_role("button", name="Show all 500").click()
-    expect(names).to_have_count(500)
-    names.nth(300).scroll_into_view_if_needed()
-    scrolled_px = page.evaluate("scrollY")
-    names.nth(300).click()
-    expect(page.locator(".headline")).to_be_visible()
-    page.go_back()
-    wait_for(lambda: page.evaluate("scrollY") == scrolled_px > 0, "the scroll position")
+    # News changes the rows' heights, and the browser then scrolls to make up for it.
+    with frozen(page, f"{site.url}api/plant"):
+        page.reload()
+        page.get_by_role("button", name="Show all 500").click()
+        expect(names).to_have_count(500)
+        names.nth(300).scroll_into_view_if_needed()
+        scrolled_px = page.evaluate("scrollY")
+        names.nth(300).click()
+        expect(page.locator(".headline")).to_be_visible()
+        page.go_back()
+        wait_for(lambda: page.evaluate("scrollY") == scrolled_px > 0, "the scroll position")
 
     page.get_by_role("searchbox").fill("FAN-49")
     expect(names).to_have_count(10)
