@@ -160,6 +160,14 @@ def test_reminders_are_shared_and_can_be_switched_off(rig):
     assert len(site.sent) == 5
 
 
+def test_an_address_that_is_added_is_reminded_of_what_is_already_critical(rig):
+    (site := rig(repeat_every_s=None)).report(CRITICAL)
+    site.config.notify += (NotifySettings(url="json://127.0.0.1/new", repeat_every_s=60),)
+    site.output.configure(site.config, [])
+    site.wait(100)
+    assert site.titles[1:] == ["pump: critical fault alarm, still unacknowledged"]
+
+
 def test_a_machine_that_is_removed_is_not_repeated(rig):
     (site := rig(repeat_every_s=60)).report(CRITICAL)
     site.output.configure(site.config, ["pump"])

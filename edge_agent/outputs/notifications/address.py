@@ -73,15 +73,16 @@ class Address:
     def note_news(self, now_s: float) -> None:
         self._news_s = self._news_s[0] if self._news_s else now_s, now_s
 
+    def note_alarm(self, key: AlarmKey, status: AlarmStatus, now_s: float) -> None:
+        if needs_reminding(status):
+            self._reminded_s.setdefault(key, self._last_round_s(status, now_s))
+        else:
+            self._reminded_s.pop(key, None)
+
     def tick(self, now_s: float) -> None:
         if self._attempt and self._attempt.outcome.done():
             self._conclude(self._attempt, now_s)
             self._attempt = None
-        self._reminded_s = {
-            key: self._reminded_s.get(key) or self._last_round_s(status, now_s)
-            for key, status in self._site.alarms.items()
-            if needs_reminding(status)
-        }
         if self._attempt:
             if now_s - self._attempt.began_s > sending.PATIENCE_S:
                 self._failure = sending.NO_ANSWER
@@ -106,9 +107,11 @@ class Address:
 
     def _begin(self, now_s: float) -> None:
         self._news_s, alarms = None, self._site.alarms
-        least = self._settings.severity
-        self._backlog.remove([each for each in self._backlog.pending() if not is_told(each, alarms, least)])
-        events = self._backlog.pending()
+        events: list[Event] = []
+        untold: list[Event] = []
+        for event in self._backlog.pending():
+            (events if is_told(event, alarms, self._settings.severity) else untold).append(event)
+        self._backlog.remove(untold)
         notices = notices_of(events, alarms)
         if now_s >= self._reminder_due_s():
             # All at once, so that from now on they share their reminders.
@@ -134,4 +137,5 @@ class Address:
             cause = f"Some recipients have missed a message. {self._failure.cause}"
             self._failure = StethosError(cause, self._failure.repair)
         self._partial_tries, self._retry_at_s, self._retry_after_s = 0, 0.0, FIRST_RETRY_S
-        self._reminded_s |= {each.alarm: now_s for each in attempt.notices if each.is_open}
+        told = {each.alarm for each in attempt.notices if each.is_open}
+        self._reminded_s |= dict.fromkeys(told & self._reminded_s.keys(), now_s)

@@ -1,5 +1,6 @@
 """Notifications. Each address is a sink of the event log, with a place of its own."""
 
+import functools
 import hashlib
 import logging
 import time
@@ -31,7 +32,7 @@ class NotificationOutput(Output):
     def configure(self, config: Config, gone: list[str]) -> None:
         for machine in gone:
             for kind in AlarmKind:
-                self._alarms.pop((machine, kind), None)
+                self.show_alarm(machine, AlarmStatus(alarm=kind))
         self._follow(config.notify)
         for place in self._events.outputs - self._addresses.keys():
             if place.startswith(PLACE_PREFIX) and (dropped := self._events.forget(place)):
@@ -48,6 +49,8 @@ class NotificationOutput(Output):
             self._alarms.pop((machine, status.alarm), None)
         else:
             self._alarms[machine, status.alarm] = status
+        for address in self._addresses.values():
+            address.note_alarm((machine, status.alarm), status, time.monotonic())
 
     def tick(self) -> None:
         for address in self._addresses.values():
@@ -60,14 +63,17 @@ class NotificationOutput(Output):
     def _follow(self, entries: tuple[NotifySettings, ...]) -> None:
         earlier, self._addresses = self._addresses, {}
         for number, settings in enumerate(entries, 1):
-            place = _place(settings)
-            self._addresses[place] = earlier.get(place) or Address(
+            place = _place(settings.identity)
+            address = self._addresses[place] = earlier.get(place) or Address(
                 self._events.backlog(place, for_broker=False), self._site
             )
-            self._addresses[place].configure(settings, label(settings, number))
+            address.configure(settings, label(settings, number))
+            for key, status in self._alarms.items():
+                address.note_alarm(key, status, time.monotonic())
 
 
-def _place(settings: NotifySettings) -> str:
+@functools.lru_cache
+def _place(identity: str) -> str:
     """It is stored, so it is made by a hash that is slow to guess a password from."""
-    digest = hashlib.scrypt(settings.identity.encode(), salt=b"stethos", n=2**12, r=8, p=1, dklen=6)
+    digest = hashlib.scrypt(identity.encode(), salt=b"stethos", n=2**12, r=8, p=1, dklen=6)
     return PLACE_PREFIX + digest.hex()
