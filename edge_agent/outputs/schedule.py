@@ -14,8 +14,8 @@ class Schedule:
         return machine in self._due_s
 
     def configure(self, machines: Iterable[str], period_s: float) -> None:
-        self._period_s = period_s
-        self._due_s = {name: self._due_s.get(name, 0.0) for name in machines}
+        self._period_s, latest_s = period_s, time.monotonic() + period_s
+        self._due_s = {name: min(self._due_s.get(name, 0.0), latest_s) for name in machines}
         self._offsets_s = {
             name: period_s * place / len(self._due_s) for place, name in enumerate(self._due_s)
         }

@@ -250,3 +250,12 @@ def test_home_assistant_is_told_when_asked_and_again_when_it_starts(plant, pump)
         b"",
         b"",
     ]
+
+
+def test_a_reload_that_shortens_the_period_of_metrics_does_not_wait_out_the_old_one(plant, model):
+    machines = {"pump": burst_machine("pump", model=model)}
+    plant.start(machines, mqtt={"metrics_every_s": 1e9})
+    plant.send()
+    plant.heard.wait_for("stethos/test/pump/metrics")
+    plant.reload(machines, mqtt={"metrics_every_s": 0.5})
+    wait_for(lambda: sum(each.topic.endswith("/metrics") for each in plant.heard.messages) > 1, timeout_s=20)
