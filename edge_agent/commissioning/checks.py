@@ -19,7 +19,7 @@ from edge_agent.model.bundle import Model
 from edge_agent.monitor.events import AlarmKind, Event, Severity, Transition, moment
 from edge_agent.secret_file import read_secret
 from edge_agent.web.client import Client, NotRunningError
-from edge_agent.web.sockets import open_port
+from edge_agent.web.sockets import open_port, why_not_opened
 
 
 def check_all(config: Config, *, seconds: float, test_alarm: bool) -> Iterator[CheckResult]:
@@ -92,7 +92,7 @@ def _page(web: WebSettings) -> CheckResult:
     except StethosError as error:
         return failed("page", str(error))
     except OSError as error:
-        cause = f"Port {web.port} on {web.host} cannot be opened: {os.strerror(error.errno or 0)}"
+        cause = f"Port {web.port} on {web.host} cannot be opened: {why_not_opened(error)}"
         return failed("page", f"{cause}. Give `web` another `port` or `host`.")
     return ok("page", f"port {web.port} on {web.host} is free")
 

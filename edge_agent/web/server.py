@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import logging
-import os
 import socket
 import threading
 import time
@@ -23,7 +22,7 @@ from edge_agent.errors import StethosError
 from edge_agent.secret_file import read_secret
 from edge_agent.web.api import build_app
 from edge_agent.web.guard import Guard
-from edge_agent.web.sockets import SOCKET_NAME, open_command_socket, open_port
+from edge_agent.web.sockets import SOCKET_NAME, open_command_socket, open_port, why_not_opened
 
 RETRY_S = 2.0
 CLOSE_WITHIN_S = 0.9
@@ -82,9 +81,8 @@ class WebServer:
         try:
             listener = open_port(settings)
         except OSError as error:
-            reason = os.strerror(error.errno) if error.errno and error.errno > 0 else "No such address"
             raise StethosError(
-                f"The page cannot use port {settings.port} on {settings.host}: {reason}",
+                f"The page cannot use port {settings.port} on {settings.host}: {why_not_opened(error)}",
                 "Monitoring goes on. Free the port, or change `web` in the config",
             ) from error
         self.url = _url(listener)

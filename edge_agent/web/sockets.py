@@ -18,6 +18,11 @@ def open_port(settings: WebSettings) -> socket.socket:
     return socket.create_server((settings.host, settings.port), family=family)
 
 
+def why_not_opened(error: OSError) -> str:
+    """The failed look-up of a name has a negative number, which `strerror` does not know."""
+    return os.strerror(error.errno) if error.errno and error.errno > 0 else "No such address"
+
+
 def open_command_socket(state_dir: Path) -> socket.socket:
     """For the agent's user and group alone. The caller holds the folder's lock, so an old socket is dead."""
     path = state_dir / SOCKET_NAME

@@ -4,6 +4,8 @@ import sys
 import numpy as np
 import pytest
 
+from edge_agent.commissioning.checks import check_all
+from edge_agent.config.loading import load_config
 from tests.support.agent import RunningAgent, burst_machine, hum, learn_hum, write_config, write_wav
 from tests.support.broker import Broker, free_port, wait_for
 from tests.support.cli import refusal, stethos
@@ -74,6 +76,16 @@ def test_each_failure_is_found_in_one_run_and_has_a_repair(tmp_path):
     for subject, (outcome, words) in expected.items():
         assert findings[subject].startswith(outcome), findings[subject]
         assert words in findings[subject]
+
+
+def test_a_page_whose_host_is_not_found_says_so(tmp_path, monkeypatch):
+    def fail(*_, **__):
+        raise OSError(socket.EAI_NONAME, "Name or service not known")
+
+    config = write_config(tmp_path, {"pump": playing(write_wav(tmp_path / "hum.wav", hum(1)))})
+    monkeypatch.setattr(socket, "create_server", fail)
+    results = check_all(load_config(config), seconds=1, test_alarm=False)
+    assert "No such address" in next(each.text for each in results if each.subject == "page")
 
 
 def test_a_wrong_config_is_one_line(tmp_path):
