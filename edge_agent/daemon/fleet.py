@@ -55,15 +55,18 @@ class Fleet:
         for name in self.machines.keys() - loaded.keys():
             self.remove(name)
         self.committer.commit()
-        for name in (gone := self.state.records.keys() - loaded.keys()):
-            self.committer.retire(name, CLOCK.now_s(), REMOVED)
         for name, settings in config.machines.items():
             if name in self.machines:
                 self.machines[name].configure(settings, loaded[name])
             else:
                 self.machines[name] = self._restore(config, name, loaded[name])
             self.committer.add(self.machines[name])
-        return list(gone)
+        return list(self.state.records.keys() - loaded.keys())
+
+    def retire(self, gone: list[str]) -> None:
+        """Only once the outputs are configured, so that each hears how these machines' alarms end."""
+        for name in gone:
+            self.committer.retire(name, CLOCK.now_s(), REMOVED)
 
     def offer_model(self, path: Path, loaded: Loaded) -> None:
         """To every machine whose config names `path`. Raises if one keeps the model that it has."""

@@ -84,6 +84,7 @@ class Reloader:
         gone = self._fleet.configure(config, models)
         self._config = config
         self._follow(config, gone)
+        self._fleet.retire(gone)
         self.troubles.clear()
         for path, loaded in models.items():
             if isinstance(loaded, StethosError):

@@ -1,6 +1,5 @@
 """Notifications. Each address is a sink of the event log, with a place of its own."""
 
-import functools
 import hashlib
 import logging
 import time
@@ -26,8 +25,6 @@ class NotificationOutput(Output):
         self._alarms: dict[AlarmKey, AlarmStatus] = {}  # those that are not normal
         self._site = Site(config.agent, self._alarms, lambda machine: parts.summary(machine).forecast)
         self._addresses: dict[str, Address] = {}
-        # The machines are restored before `configure` is called, and that can already end alarms.
-        self._follow(config.notify)
 
     def configure(self, config: Config, gone: list[str]) -> None:
         for machine in gone:
@@ -72,7 +69,6 @@ class NotificationOutput(Output):
                 address.note_alarm(key, status, time.monotonic())
 
 
-@functools.lru_cache
 def _place(identity: str) -> str:
     """It is stored, so it is made by a hash that is slow to guess a password from."""
     digest = hashlib.scrypt(identity.encode(), salt=b"stethos", n=2**12, r=8, p=1, dklen=6)

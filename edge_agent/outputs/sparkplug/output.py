@@ -30,9 +30,6 @@ class SparkplugOutput(Output):
         self._watched: list[str] = []
         self._removed: set[str] = set()
         self._health: metrics.Values = dict.fromkeys(metrics.HEALTH)
-        # The machines are restored before `configure` is called, and that can already end alarms.
-        if config.mqtt and config.mqtt.sparkplug:
-            parts.state.events.backlog(BACKLOG)
 
     def configure(self, config: Config, gone: list[str]) -> None:
         if not (config.mqtt and config.mqtt.sparkplug):
