@@ -14,7 +14,6 @@ import shutil
 import signal
 import tempfile
 import time
-from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -206,11 +205,12 @@ def survive(folder: Path, faults: int, seed: int) -> dict[str, int]:
             )
             reported_lost = rig.client.status().events_lost
     delivered = [message.json for message in witness.messages if message.json["id"] != "end"]
-    counts = _tally(LOGGED_EVENT.findall(agent.log), delivered, reported_lost)
+    counts = _tally(agent.log, delivered, reported_lost)
     return {"Faults": faults, **counts, "Retained states that are out of date": stale}
 
 
-def _tally(logged: list[tuple[str, str]], delivered: list[dict], reported_lost: int) -> dict[str, int]:
+def _tally(log: str, delivered: list[dict], reported_lost: int) -> dict[str, int]:
+    logged = LOGGED_EVENT.findall(log)
     first = {event["id"]: event for event in delivered}
     places = {event_id: place for place, (_, event_id) in enumerate(logged)}
     lost = len(places.keys() - first.keys())
@@ -220,8 +220,14 @@ def _tally(logged: list[tuple[str, str]], delivered: list[dict], reported_lost: 
             places[each] for each, event in first.items() if event["machine"] == machine and each in places
         ]
         overtaken += sum(a > b for a, b in itertools.pairwise(order))
-    moves = Counter(
-        (each["episode"], each["state"]) for each in first.values() if each["state"] != "escalated"
+    moves: dict[tuple[str, str], list[str]] = {}
+    for event_id, event in first.items():
+        moves.setdefault((event["episode"], event["state"]), []).append(event_id)
+    repeated = [(state, ids) for (_, state), ids in moves.items() if ids[1:] and state != "escalated"]
+    # Damage can take an episode's end and leave its start. It then opens again, which is the safe side.
+    reopened = sum(
+        state == "cleared" and "state.db was" in log.partition(ids[0])[2].partition(ids[-1])[0]
+        for state, ids in repeated
     )
     return {
         "Events": len(places.keys() | first.keys()),
@@ -230,7 +236,8 @@ def _tally(logged: list[tuple[str, str]], delivered: list[dict], reported_lost: 
         "Events that the agent reported as lost": reported_lost,
         "Events lost unreported": max(lost - reported_lost, 0),
         "First deliveries out of order": overtaken,
-        "Episodes raised or cleared twice": sum(count > 1 for count in moves.values()),
+        "Episodes that damage opened again": reopened,
+        "Other episodes raised or cleared twice": len(repeated) - reopened,
     }
 
 

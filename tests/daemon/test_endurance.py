@@ -10,7 +10,7 @@ def test_no_event_is_lost_unreported_or_overtaken_through_each_kind_of_fault(tmp
     wrongs = [
         "Events lost unreported",
         "First deliveries out of order",
-        "Episodes raised or cleared twice",
+        "Other episodes raised or cleared twice",
         "Retained states that are out of date",
     ]
     assert [counts[each] for each in wrongs] == [0, 0, 0, 0], counts

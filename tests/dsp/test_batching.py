@@ -49,7 +49,7 @@ def test_machines_give_the_same_results_together_as_alone(block_lengths, seed):
             for gathered, new in zip(watch.all, progress, strict=True):
                 gathered += new
 
-    run_together(map(play, together, signals, block_lengths))
+    run_together(map(play, together, signals, block_lengths, strict=True))
     for one, shared, samples in zip(alone, together, signals, strict=True):
         one.play(samples)
         assert outcome(shared.all) == outcome(one.all)
