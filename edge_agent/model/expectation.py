@@ -211,10 +211,13 @@ class BaselineMap:
     def _on_point(self, levels: Floats, point: int, log_ratio: float = 0.0) -> Expectation:
         """Even the least change of speed moves a strong tone's power between two bands."""
         is_learned, has_moved = point < self._learned_count, abs(log_ratio) > SAME_TONES
+        centre = self._centres[point]
+        if is_learned and not has_moved:
+            mode = int(self._modes[point])
+            return Expectation(mode, Place.LEARNED, centre * self.units, levels - centre, is_exact=True)
         gained, lost = self._tones.room_db(point, log_ratio) if self._tones and has_moved else (0.0, 0.0)
         place, spread = Place.LEARNED if is_learned else Place.GROWN, self._spreads[point]
-        judged = self._judge(levels, point, place, self._centres[point], spread + gained, spread + lost)
-        return judged._replace(is_exact=is_learned and not has_moved)
+        return self._judge(levels, point, place, centre, spread + gained, spread + lost)
 
     def _judge(
         self, levels: Floats, point: int, place: Place, expected: Floats, above: Floats, below: Floats

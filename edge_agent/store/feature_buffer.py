@@ -1,6 +1,8 @@
 """Remembers a machine's latest features, and keeps those of each open episode."""
 
-from dataclasses import dataclass
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
@@ -53,7 +55,14 @@ class _EpisodeWindows:
     facts: Facts
     windows: _WindowRing
     suspects_only: bool
+    write: Callable[[FeatureSet], None]
     saved_count: int = 0
+    unwritten: deque[FeatureSet] = field(default_factory=lambda: deque(maxlen=1))
+
+    def write_latest(self) -> None:
+        """On the disk's thread. While that is behind, this is one task for all the saves that wait."""
+        if self.unwritten:
+            self.write(self.unwritten.pop())
 
 
 class FeatureBuffer:
@@ -88,7 +97,8 @@ class FeatureBuffer:
         suspects_only = bool(run_up["suspect"].sum() > FEWEST_RUN_UP_WINDOWS / 2)
         for window in run_up[run_up["suspect"]] if suspects_only else run_up[-FEWEST_RUN_UP_WINDOWS:]:
             windows.add(window)
-        self._open[alarm] = _EpisodeWindows(episode, facts, windows, suspects_only)
+        write = partial(self._storage.evidence.save_features, self._machine, episode)
+        self._open[alarm] = _EpisodeWindows(episode, facts, windows, suspects_only, write)
         self._save(self._open[alarm])
 
     def follow(self, event: Event) -> None:
@@ -107,6 +117,6 @@ class FeatureBuffer:
     def _save(self, kept: _EpisodeWindows) -> None:
         if kept.windows.count > kept.saved_count:
             kept.saved_count = kept.windows.count
-            features = FeatureSet(kept.windows.front_end, [kept.windows.recording(kept.episode)], kept.facts)
-            save = partial(self._storage.evidence.save_features, self._machine, kept.episode, features)
-            self._storage.disk.add(KEEP_EVIDENCE, save)
+            recordings = [kept.windows.recording(kept.episode)]
+            kept.unwritten.append(FeatureSet(kept.windows.front_end, recordings, kept.facts))
+            self._storage.disk.add(KEEP_EVIDENCE, kept.write_latest)

@@ -1,5 +1,6 @@
 """Stored spectra, of a simulated machine."""
 
+import threading
 from types import SimpleNamespace
 
 import numpy as np
@@ -7,11 +8,12 @@ import pytest
 
 from edge_agent.asset import Asset, Facts
 from edge_agent.config.settings import StorageSettings
-from edge_agent.monitor.events import Transition
+from edge_agent.monitor.events import AlarmKind, Transition
 from edge_agent.monitor.settings import AlarmSettings
 from edge_agent.pipeline import Pipeline
 from edge_agent.pipeline.capture import Capture, Excerpt
 from edge_agent.signal import Block, Gap
+from edge_agent.store.feature_buffer import FeatureBuffer
 from edge_agent.store.machine_evidence import MachineEvidence
 from edge_agent.store.pending_capture import PendingCapture
 from edge_agent.store.spectra import SpectraStore
@@ -116,6 +118,21 @@ def test_machines_that_alarm_together_gather_their_seconds_in_turn(tmp_path, mon
     paths = [storage.evidence.capture_path(name, name) for name in machines]
     assert [Capture.from_stored(each.read_bytes()).step_hz for each in paths[:3]] == [0.25] * 3
     assert not paths[3].exists()
+
+
+def test_a_disk_that_is_behind_writes_an_episodes_features_once_and_whole(tmp_path, monkeypatch):
+    storage, pipeline, busy, saved = Storage(tmp_path), new_pipeline(), threading.Event(), []
+    monkeypatch.setattr(storage.evidence, "save_features", lambda *given: saved.append(given[2].window_count))
+    storage.disk.add("be busy", busy.wait)
+    features = FeatureBuffer("pump", storage)
+    for second, reading in enumerate(pipeline.feed(Block(IN_G, shaking(70, 2.0, 50), 0.0)).readings):
+        features.note(reading, pipeline)
+        if second == 0:
+            features.open(AlarmKind.VIBRATION, "episode", Facts())
+    features.close()
+    busy.set()
+    storage.close(5)
+    assert saved == [70]
 
 
 def test_streams_that_break_together_still_take_turns_for_their_captures(tmp_path, monkeypatch):
