@@ -90,7 +90,7 @@ class SensorTrials(ExitStack):
         return self.trials.setdefault(name, SensorTrial(machine))
 
     def __iter__(self) -> Iterator[tuple[SensorTrial, Item] | None]:
-        """Each item, once its trial has taken it. None comes between them. It never ends."""
+        """Each item, once its trial has taken it. None comes between rounds. It never ends."""
         while True:
             self._services.inbox.next_call(POLL_S)
             for name, item in self._services.inbox.next_round():

@@ -1,4 +1,4 @@
-"""Lets machines share their FFTs and inferences. One call for ten rows costs half of ten calls for one.
+"""Lets machines share their FFTs and inferences, which saves a third of the cost of scoring them.
 
 Work is written as a generator that yields each heavy `Call` and is sent its result. `run` serves one such
 generator and `run_together` many, with the same results.

@@ -76,10 +76,11 @@ class BaselineMap:
 
     def at(self, features: Floats, speed: float | None, load: float | None) -> Expectation | None:
         """None if no point has a speed or a load to compare."""
-        has_offset, usable = self._comparable[bool(speed), load is not None]
+        coordinates = self._coordinates(speed, load)
+        has_offset, usable = self._comparable[tuple(np.isfinite(coordinates).tolist())]
         if usable is None:
             return None
-        offsets = np.where(has_offset, self._coordinates(speed, load) - self._points, 0.0)
+        offsets = np.where(has_offset, coordinates - self._points, 0.0)
         return self._blend(features / self.units, offsets, usable)
 
     def moved_from(self, features: Floats, mode: int, ratio: float) -> Expectation:

@@ -4,12 +4,14 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from benchmarks.drive import Drive, wandering
 from edge_agent.asset import Facts
 from edge_agent.learning.baseline import fit_baseline
 from edge_agent.learning.collector import FeatureCollector
 from edge_agent.learning.fitting import baseline_model
+from edge_agent.model.expectation import BaselineMap
 from edge_agent.signal import Block, Channel, Context, Role, Stream
 from tests.support.cli import json_lines, stethos
 from tests.support.drive import STREAM, DriveWatch, healthy_at, learned_at
@@ -36,6 +38,14 @@ def one_speed():
 @pytest.fixture(scope="module")
 def hidden_speeds():
     return learned_at(900, 1200, 1500, told=False)
+
+
+def test_a_load_that_is_no_number_is_like_none(three_speeds):
+    reference, baseline = three_speeds.scorer.reference, three_speeds.scorer.map_with(())
+    features = np.array(reference.modes[0].centre, np.float32)
+    with_loads = replace(reference, modes=[replace(each, load=0.5) for each in reference.modes])
+    found = BaselineMap(three_speeds.scorer.front_end, with_loads).at(features, 1000.0, np.nan)
+    np.testing.assert_allclose(found.expected, baseline.at(features, 1000.0, None).expected, atol=1e-3)
 
 
 @settings(max_examples=12)
