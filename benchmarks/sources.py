@@ -37,18 +37,20 @@ def core_share(seconds, process=None):
 
 
 def mqtt(bench):
-    payloads = {
-        "int16": (NOISE * 32768).astype("<i2").tobytes(),
-        "json": json.dumps({"samples": NOISE.round(5).tolist()}).encode(),
+    encoders = {
+        "int16": lambda noise: (noise * 32768).astype("<i2").tobytes(),
+        "json": lambda noise: json.dumps({"samples": noise.round(5).tolist()}).encode(),
     }
-    for name, payload in payloads.items():
+    for name, encode in encoders.items():
         for number in range(500):
             source = {"kind": "mqtt", "topic": f"{name}/{number}", "format": name}
             bench.attach(source, machine=str(number), rate=16_000)
-        for _ in range(2):  # the first message also sets its stream up
+        # The first message also sets its stream up, and a copy of it would be dropped.
+        for payload in map(encode, (NOISE, -NOISE)):
+            copies = [bytes(bytearray(payload)) for _ in bench.topics]  # bytes remember their hash
             started_s = time.process_time()
-            for receive in bench.topics.values():
-                receive(payload, False)
+            for receive, copy in zip(bench.topics.values(), copies, strict=True):
+                receive(copy, False)
         yield f"mqtt, 500 machines at 16 kHz, {name}: {time.process_time() - started_s:.1%} of a core"
 
 
