@@ -1,10 +1,8 @@
 """Fits a stream to a model: which of its channels to use, in what unit, and whether its rate will do."""
 
-import numpy as np
-
 from edge_agent.dsp.frontend import FrontEnd, SignalFrontEnd
 from edge_agent.errors import StethosError
-from edge_agent.signal import STANDARD_GRAVITY_M_S2, Channel, Floats, Stream, Unit
+from edge_agent.signal import STANDARD_GRAVITY_M_S2, Channel, Stream, Unit
 
 # A rate worked out from a logger's time column can fall this far short of the nominal one.
 RATE_TOLERANCE = 0.03
@@ -33,7 +31,7 @@ def match_channels(stream: Stream, front_end: FrontEnd, *, picked_by_user: bool)
     return list(range(len(stream.channels)))
 
 
-def unit_gains(have: Stream, wanted: tuple[Channel, ...]) -> Floats | None:
+def unit_gains(have: Stream, wanted: tuple[Channel, ...]) -> tuple[float, ...] | None:
     """What to multiply each channel by to reach the wanted unit; None when nothing changes.
 
     A model that knows no unit was made without the sensor's calibration, so that is taken out again.
@@ -45,7 +43,7 @@ def unit_gains(have: Stream, wanted: tuple[Channel, ...]) -> Floats | None:
         else 1.0
         for source, target, scale in zip(have.channels, wanted, sensor_scales, strict=True)
     ]
-    return None if set(gains) == {1.0} else np.array(gains, np.float32)
+    return None if set(gains) == {1.0} else tuple(gains)
 
 
 def gain_to_g(unit: Unit | None) -> float:

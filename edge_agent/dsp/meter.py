@@ -101,7 +101,7 @@ class Meter:
         last, channels = spans[-1], spans[-1].stream.channels
         samples = np.concatenate([each.samples for each in spans])
         if self._wanted and (gains := unit_gains(last.stream, self._wanted)) is not None:
-            samples *= gains
+            samples *= np.array(gains, np.float32)
             pairs = zip(channels, self._wanted, gains, strict=True)
             channels = tuple(
                 Channel(own.number, own.name, own.unit if gain == 1 else to.unit) for own, to, gain in pairs

@@ -19,7 +19,7 @@ class Rows:
     """A table's rows are its windows, once they are in the model's units."""
 
     def __init__(self, front_end: FrontEnd, stream: Stream) -> None:
-        self._gains = _gains(front_end, stream) or (1.0,)
+        self._gains = unit_gains(stream, front_end.channels) or (1.0,)
 
     def feed(self, spans: Floats) -> Steps[tuple[Floats, list[int]]]:
         return (yield Call(_scaled, spans[:, 0], (self._gains,))), list(range(len(spans)))
@@ -34,7 +34,7 @@ class Windows:
     def __init__(self, front_end: SignalFrontEnd, stream: Stream) -> None:
         rate_hz = stream.rate_hz or 0.0
         self._front_end = front_end
-        self._measuring = band_levels(front_end), _gains(front_end, stream)
+        self._measuring = band_levels(front_end), unit_gains(stream, front_end.channels)
         self._slices = Cutter(front_end.slice_samples)
         self._windows = Cutter(front_end.slices_per_window)
         self._nothing = np.empty((0, front_end.feature_count), np.float32)
@@ -97,11 +97,6 @@ class Windows:
             return levels
         windows = self._windows.feed(levels)
         return pool(self._front_end, windows) if len(windows) else self._nothing
-
-
-def _gains(front_end: FrontEnd, stream: Stream) -> tuple[float, ...] | None:
-    gains = unit_gains(stream, front_end.channels)
-    return None if gains is None else tuple(gains.tolist())
 
 
 def _levels(slices: Floats, bands: BandLevels, gains: tuple[float, ...] | None) -> Floats:

@@ -60,7 +60,7 @@ class NotificationOutput(Output):
     def _follow(self, entries: tuple[NotifySettings, ...]) -> None:
         earlier, self._addresses = self._addresses, {}
         for number, settings in enumerate(entries, 1):
-            place = _place(settings.identity)
+            place = _place(settings)
             address = self._addresses[place] = earlier.get(place) or Address(
                 self._events.backlog(place, for_broker=False), self._site
             )
@@ -69,7 +69,7 @@ class NotificationOutput(Output):
                 address.note_alarm(key, status, time.monotonic())
 
 
-def _place(identity: str) -> str:
+def _place(settings: NotifySettings) -> str:
     """It is stored, so it is made by a hash that is slow to guess a password from."""
-    digest = hashlib.scrypt(identity.encode(), salt=b"stethos", n=2**12, r=8, p=1, dklen=6)
+    digest = hashlib.scrypt(settings.identity.encode(), salt=b"stethos", n=2**12, r=8, p=1, dklen=6)
     return PLACE_PREFIX + digest.hex()
